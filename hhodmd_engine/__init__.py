@@ -1,0 +1,51 @@
+"""HODMD and hierarchical HODMD of (variable, space..., time) tensors. Start at `analyze`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import DataError, HhodmdError, LimitError, SpecError
+from hhodmd_engine.spec import Spec
+from hhodmd_engine.summary import Summary
+from hhodmd_engine.version import __version__
+
+if TYPE_CHECKING:
+    from hhodmd_engine.analysis import analyze
+    from hhodmd_engine.dataset import Dataset
+    from hhodmd_engine.readers import read
+    from hhodmd_engine.resources import Resources
+    from hhodmd_engine.result import Result
+    from hhodmd_engine.result_file import load
+
+__all__ = [
+    "DataError",
+    "Dataset",
+    "Description",
+    "HhodmdError",
+    "LimitError",
+    "Resources",
+    "Result",
+    "Spec",
+    "SpecError",
+    "Summary",
+    "__version__",
+    "analyze",
+    "load",
+    "read",
+]
+
+# Loaded on first use, so that `hhodmd --help` can read the models without importing NumPy.
+_NUMERIC = {
+    "analyze": "analysis",
+    "Dataset": "dataset",
+    "read": "readers",
+    "Resources": "resources",
+    "Result": "result",
+    "load": "result_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NUMERIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_NUMERIC[name]}"), name)

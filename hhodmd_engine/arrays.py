@@ -1,0 +1,54 @@
+"""Array types, and npz files whose members are mapped rather than read."""
+
+import struct
+import zipfile
+from collections.abc import Iterable
+from math import prod
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Reals = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+Indices = NDArray[np.intp]
+
+_LOCAL_HEADER = struct.Struct("<26xHH")  # a zip member's header ends with the lengths of its name and extra field
+
+
+def write_npz(path: Path, members: Iterable[tuple[str, Array]]) -> None:
+    """Write an uncompressed npz one member at a time. It takes its name only when whole."""
+    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        partial = Path(folder, path.name)
+        with zipfile.ZipFile(partial, "w") as archive:
+            for name, array in members:
+                contiguous = np.asarray(array, order="C")
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(contiguous))
+                    member.write(contiguous.reshape(-1).view(np.uint8).data)
+        partial.replace(path)
+
+
+class MappedNpz:
+    """An npz whose uncompressed members are views of one file mapping, so that a slice reads only its own pages."""
+
+    def __init__(self, path: Path) -> None:
+        self._archive = zipfile.ZipFile(path)
+        self._bytes = np.memmap(path, mode="r").view(np.ndarray)
+        self.keys = [name.removesuffix(".npy") for name in self._archive.namelist()]
+
+    def __getitem__(self, key: str) -> Array:
+        entry = self._archive.getinfo(f"{key}.npy")
+        with self._archive.open(entry) as member:
+            if entry.compress_type != zipfile.ZIP_STORED:
+                return np.lib.format.read_array(member, allow_pickle=False)
+            np.lib.format.read_magic(member)
+            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
+            npy_header = member.tell()
+        lengths = _LOCAL_HEADER.unpack_from(self._bytes.data, entry.header_offset)
+        start = entry.header_offset + _LOCAL_HEADER.size + sum(lengths) + npy_header
+        data = self._bytes[start : start + prod(shape) * dtype.itemsize]
+        return data.view(dtype).reshape(shape, order="F" if fortran_order else "C")

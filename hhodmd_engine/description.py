@@ -1,0 +1,67 @@
+"""What the user says about the data, and how the data were then read."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MAX_AXES = 8
+MAX_VARIABLES = 10_000
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+# Lets NumPy arrays and scalars stand wherever JSON has a list or a number.
+FROM_NUMPY = BeforeValidator(_plain)
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Numbers = Annotated[list[float], FROM_NUMPY]
+
+
+class Description(BaseModel):
+    """How to read an array or a file. Whatever is given here overrides what the file says."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    dt: float | None = Field(None, gt=0, description="Time between snapshots. Give this or times.")
+    times: Numbers | None = Field(None, description="The time of each snapshot; uneven steps are resampled.")
+    t0: float | None = Field(None, description="Time of the first snapshot (default 0, or the first of times).")
+    names: Annotated[list[Name], FROM_NUMPY] | None = Field(
+        None, max_length=MAX_VARIABLES, description="One name for each variable."
+    )
+    time_axis: int | None = Field(None, description="Index of the time axis (default: the last).")
+    variable_axis: int | Literal["none"] | None = Field(
+        None, description='Index of the axis that lists the variables, or "none" for a single variable.'
+    )
+    weights: Numbers | None = Field(None, description="Cell volumes, one for each point, in C order.")
+    units: list[str] | None = Field(None, description="One unit for each variable.")
+    time_unit: str | None = Field(None, description="Unit of time, for labels.")
+    coordinates: list[Numbers] | None = Field(
+        None, description="For figures: the positions along each spatial axis, or x, y (and z) of every point."
+    )
+    key: str | None = Field(None, description="Which array of the file holds the data.")
+    times_key: str | None = Field(None, description="Which array of the file holds the times.")
+    weights_key: str | None = Field(None, description="Which array of the file holds the cell volumes.")
+    time_variable: str | None = Field(None, description="A variable or column that holds the time.")
+    shape: Annotated[list[Annotated[int, Field(ge=-1)]], FROM_NUMPY] | None = Field(
+        None, min_length=1, max_length=MAX_AXES, description="Reshape the array to this first; one entry may be -1."
+    )
+    dtype: str | None = Field(None, description="Raw binary only: the NumPy type of each number, such as <f8.")
+    order: Literal["C", "F"] | None = Field(None, description="Raw binary only: C or Fortran (F) order.")
+
+
+class DatasetInfo(BaseModel):
+    """How a dataset was read."""
+
+    shape: list[int] = Field(description="(variable, space..., time), as analysed.")
+    source_shape: list[int] = Field(description="The shape of the array as it came.")
+    axes: list[Literal["variable", "space", "time"]] = Field(description="What each axis of source_shape holds.")
+    dtype: str
+    names: list[str]
+    units: dict[str, str]
+    dt: float = Field(description="The time step; the mean step where steps are uneven.")
+    t0: float
+    time_unit: str | None
+    weighted: bool
+    has_coordinates: bool
+    notes: list[str] = Field(description="What was decided while reading, in plain words.")

@@ -1,0 +1,112 @@
+"""From time stamps as a solver wrote them to the even steps that DMD needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.arrays import Indices, Reals
+from hhodmd_engine.errors import DataError
+
+MIN_SNAPSHOTS = 3
+_GAP_IN_MEDIAN_STEPS = 20
+_GAP_SHARE_OF_RECORD = 0.02
+_NEGLIGIBLE_JITTER = 1e-3  # in steps
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Timeline:
+    """Even snapshots, made from the stored ones at `kept`; by interpolation where their stamps are `uneven`."""
+
+    t0: float
+    dt: float
+    kept: Indices
+    uneven: Reals | None
+    notes: tuple[str, ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.kept)
+
+    @property
+    def times(self) -> Reals:
+        return self.t0 + self.dt * np.arange(self.count)
+
+    @classmethod
+    def of(cls, stamps: Reals, window: slice = slice(None)) -> "Timeline":
+        kept, notes = _latest_run(stamps, np.arange(len(stamps))[window])
+        if len(kept) < MIN_SNAPSHOTS:
+            raise DataError(
+                f"Only {len(kept)} of {len(stamps)} snapshots are usable, and DMD needs {MIN_SNAPSHOTS} at distinct, "
+                "increasing times. Check time_axis, the times and the snapshots option.",
+                "time_axis" if window == slice(None) else "snapshots",
+            )
+        times = stamps[kept]
+        dt = float(times[-1] - times[0]) / (len(times) - 1)
+        if abs((short := float(f"{dt:.12g}")) - dt) < 1e-14 * dt:
+            dt = short  # 0.001, not 0.0010000000000000002
+        even = _is_even(times, dt)
+        if not even:
+            steps = np.diff(times)
+            notes.append(
+                f"The time steps are uneven ({steps.min():.4g} to {steps.max():.4g}), so the data were resampled "
+                f"to dt = {dt:.6g} by cubic interpolation."
+            )
+        return cls(t0=float(times[0]), dt=dt, kept=kept, uneven=None if even else times, notes=tuple(notes))
+
+    def refuse_gaps(self) -> None:
+        """Interpolating across a long gap would invent data."""
+        if self.uneven is None:
+            return
+        steps = np.diff(self.uneven)
+        at = int(steps.argmax())
+        if steps[at] > max(_GAP_IN_MEDIAN_STEPS * np.median(steps), _GAP_SHARE_OF_RECORD * steps.sum()):
+            raise DataError(
+                f"The record has a gap from t = {self.uneven[at]:.6g} to {self.uneven[at + 1]:.6g}, too long to "
+                f"interpolate. Analyse one side of it: snapshots up to stop={self.kept[at] + 1}, "
+                f"or from start={self.kept[at + 1]}.",
+                "times",
+            )
+
+
+def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:
+    """Drop each snapshot that a later one repeats or steps back over, as after a restart."""
+    times = stamps[chosen]
+    keep = np.ones(len(times), dtype=bool)
+    keep[:-1] = times[:-1] < np.minimum.accumulate(times[::-1])[::-1][1:]
+    if keep.all():
+        return chosen, []
+    steps, dropped = np.diff(times), int((~keep).sum())
+    if not (steps < 0).any():
+        return chosen[keep], [f"{dropped} repeated time stamp(s) were merged: the later snapshot is used."]
+    restart = times[1:][steps < 0][0]
+    if dropped > 3 * keep.sum():
+        raise DataError(
+            f"The times step back to {restart:.6g}, and taking that as a restart would discard {dropped} of "
+            f"{len(times)} snapshots. Put the snapshots in order of time.",
+            "times",
+        )
+    return chosen[keep], [
+        f"The times restart at t = {restart:.6g}: the later run replaces the overlap ({dropped} snapshots)."
+    ]
+
+
+def _is_even(times: Reals, dt: float) -> bool:
+    """Even, or even before the stamps were rounded to a few digits or to float32."""
+    deviation = np.abs(times - times[0] - dt * np.arange(len(times))).max()
+    if deviation <= _NEGLIGIBLE_JITTER * dt:
+        return True
+    last_digit = _last_digit(times)
+    return bool(deviation <= 1.01 * last_digit <= dt / 2)
+
+
+def _last_digit(times: Reals) -> float:
+    """The unit to which the largest stamps were rounded; zero if they were not."""
+    largest = np.abs(times).max()
+    decade = 10.0 ** np.floor(np.log10(largest * (1 - 1e-9)))
+    large = times[np.abs(times) >= decade / 10]
+    # A fixed count of significant digits leaves the stamps of the decade below with one decimal more.
+    for unit in decade / 10.0 ** np.arange(12):
+        in_units = large / np.where(np.abs(large) >= decade, unit, unit / 10)
+        if np.abs(in_units - np.round(in_units)).max() < 1e-3:
+            return float(unit)
+    return float(np.spacing(np.float32(largest))) if (times == times.astype(np.float32)).all() else 0.0

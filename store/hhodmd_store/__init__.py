@@ -1,0 +1,1 @@
+"""Settings, SQL tables, files on disk and job state: what the service and the worker share."""
