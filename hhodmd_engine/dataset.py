@@ -67,14 +67,14 @@ class Dataset:
         array: ArrayLike,
         description: Description,
         *,
+        times: Reals | None = None,
         weights: ArrayLike | None = None,
         geometry: Geometry | None = None,
         notes: tuple[str, ...] = (),
     ) -> "Dataset":
-        """`weights` and `geometry` apply where the description has no weights or coordinates of its own."""
-        source = _numeric(array, description.shape)
-        time_axis = _axis(-1 if description.time_axis is None else description.time_axis, source, "time_axis")
-        variable_axis = _variable_axis(source, time_axis, description)
+        """`times`, `weights` and `geometry` apply where the description has none of its own."""
+        source = shaped(array, description)
+        time_axis, variable_axis = settle_axes(source, description)
         if variable_axis is None:
             values = np.moveaxis(source, time_axis, -1)[np.newaxis]
         else:
@@ -88,7 +88,7 @@ class Dataset:
         return cls(
             values=values,
             rows=rows,
-            stamps=_stamps(description, clock, values.shape[-1]),
+            stamps=_stamps(description, times if clock is None else clock, values.shape[-1]),
             source_shape=source.shape,
             axes=tuple(roles.get(axis, "space") for axis in range(source.ndim)),
             weights=_weights(weights if description.weights is None else description.weights, space),
@@ -99,7 +99,9 @@ class Dataset:
         )
 
 
-def _numeric(array: ArrayLike, shape: list[int] | None) -> Array:
+def shaped(array: ArrayLike, description: Description) -> Array:
+    """The array, checked to hold numbers, and viewed in the description's shape."""
+    shape = description.shape
     source = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if source.dtype.kind not in "biufc":
         raise DataError(f"The array holds {source.dtype}, not numbers. Give an array of real or complex numbers.")
@@ -110,13 +112,19 @@ def _numeric(array: ArrayLike, shape: list[int] | None) -> Array:
     if shape is None:
         return source
     try:
-        return source.reshape(shape, copy=False)
+        return source.reshape(shape, order=description.order or "C", copy=False)
     except ValueError:
         raise DataError(
             f"An array of shape {source.shape} ({source.size} numbers) cannot be viewed as {tuple(shape)}. "
             "Give a shape that splits its axes, with the same count of numbers.",
             "shape",
         ) from None
+
+
+def settle_axes(source: Array, description: Description) -> tuple[int, int | None]:
+    """The time axis and the variable axis, if there is one."""
+    time_axis = _axis(-1 if description.time_axis is None else description.time_axis, source, "time_axis")
+    return time_axis, _variable_axis(source, time_axis, description)
 
 
 def _axis(index: int, source: Array, option: str) -> int:

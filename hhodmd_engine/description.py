@@ -39,15 +39,19 @@ class Description(BaseModel):
     coordinates: list[Numbers] | None = Field(
         None, description="For figures: the positions along each spatial axis, or x, y (and z) of every point."
     )
-    key: str | None = Field(None, description="Which array of the file holds the data.")
+    key: str | None = Field(
+        None, description="Which array, fields or part of the file holds the data; commas list several, * matches any."
+    )
     times_key: str | None = Field(None, description="Which array of the file holds the times.")
-    weights_key: str | None = Field(None, description="Which array of the file holds the cell volumes.")
+    weights_key: str | None = Field(None, description="Which array, field or column holds the cell volumes.")
     time_variable: str | None = Field(None, description="A variable or column that holds the time.")
     shape: Annotated[list[Annotated[int, Field(ge=-1)]], FROM_NUMPY] | None = Field(
         None, min_length=1, max_length=MAX_AXES, description="Reshape the array to this first; one entry may be -1."
     )
     dtype: str | None = Field(None, description="Raw binary only: the NumPy type of each number, such as <f8.")
-    order: Literal["C", "F"] | None = Field(None, description="Raw binary only: C or Fortran (F) order.")
+    order: Literal["C", "F"] | None = Field(
+        None, description="How numbers fill shape: last index fastest (C, the default) or first (F, as in Fortran)."
+    )
 
 
 class DatasetInfo(BaseModel):

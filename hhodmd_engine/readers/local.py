@@ -1,0 +1,35 @@
+"""Reading the user's own files, to which the limits and the confinement of uploads do not apply."""
+
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from hhodmd_engine.dataset import Dataset
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import DataError, validated
+from hhodmd_engine.readers.formats import read_source
+from hhodmd_engine.readers.limits import NO_LIMITS
+from hhodmd_engine.readers.source import Source
+
+
+def read(path: str | PathLike[str], description: Description | None = None, **options: Any) -> Dataset:
+    """A file or folder as a dataset. `options` are fields of Description, and override those of `description`.
+
+    Values that need converting go to a nameless file in the system's temporary folder, which lasts as long as they do.
+    """
+    given = Path(path).expanduser()
+    if not (given.is_file() or given.is_dir()):
+        raise DataError(f"There is no file or folder {str(given)!r}. Check the path.")
+    description = validated(Description, (description.model_dump() if description else {}) | options)
+    with TemporaryDirectory(prefix="hhodmd-", ignore_cleanup_errors=True) as scratch:
+        source = Source(
+            path=given.absolute(),
+            name=given.resolve().name,
+            description=description,
+            scratch=Path(scratch).resolve(),
+            limits=NO_LIMITS,
+            size=1,
+            root=None,
+        )
+        return read_source(source).dataset(description)

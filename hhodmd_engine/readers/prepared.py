@@ -1,0 +1,156 @@
+"""A prepared folder: a dataset as it was once read, which opens again without its reader.
+
+manifest.json says where the values lie and what their axes are; arrays.npz holds the times, weights and geometry.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pydantic import BaseModel
+
+from hhodmd_engine.arrays import Array, MappedNpz, write_npz
+from hhodmd_engine.dataset import AxisRole, Dataset
+from hhodmd_engine.description import DatasetInfo, Description
+from hhodmd_engine.errors import DataError
+from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.readers.formats import read_source
+from hhodmd_engine.readers.limits import ReadLimits
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.resources import Progress
+
+FORMAT_VERSION = 1
+_MANIFEST, _ARRAYS, _CONVERTED = "manifest.json", "arrays.npz", "converted.npy"
+_DEFAULT_LIMITS = ReadLimits()
+
+
+class _Versioned(BaseModel):
+    version: int
+
+
+class _Manifest(_Versioned):
+    file: str  # relative if inside the folder, so that the folder can move
+    size: int
+    modified_ns: int | None  # of a file outside the folder, which others may rewrite
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    rows: dict[str, int]
+    source_shape: tuple[int, ...]
+    axes: tuple[AxisRole, ...]
+    units: dict[str, str]
+    time_unit: str | None
+    notes: tuple[str, ...]
+
+
+def prepare(
+    source: Path,
+    description: Description,
+    folder: Path,
+    *,
+    filename: str,
+    limits: ReadLimits = _DEFAULT_LIMITS,
+    progress: Progress | None = None,
+    root: Path | None = None,
+) -> DatasetInfo:
+    """Read an untrusted file or folder, and store in `folder` what `open_prepared` needs.
+
+    The values may stay where they are in `source`, so keep it. Nothing outside `source` is read, unless `root` names
+    a folder in which it may refer to other files, as a .pvd does.
+    """
+    source, folder = source.resolve(), folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        reading = read_source(
+            Source(
+                path=source,
+                name=filename or "The upload",
+                description=description,
+                scratch=Path(scratch),
+                limits=limits,
+                size=source.stat().st_size,
+                root=(root or source).resolve(),
+                progress=progress,
+            )
+        )
+        dataset = reading.dataset(description)
+        info = dataset.info()
+        values = reading.values.path
+        if values.is_relative_to(scratch):
+            values = _keep(values.resolve(), folder / _CONVERTED)
+        write_npz(folder / _ARRAYS, _arrays(dataset))
+        _sync(folder / _ARRAYS)
+        manifest = Path(scratch, _MANIFEST)
+        manifest.write_text(_manifest(dataset, values, reading.values.offset, folder).model_dump_json(), "utf-8")
+        _keep(manifest, folder / _MANIFEST)
+    _sync(folder)
+    return info
+
+
+def open_prepared(folder: Path) -> Dataset:
+    text = (folder / _MANIFEST).read_bytes()
+    if (version := _Versioned.model_validate_json(text).version) > FORMAT_VERSION:
+        raise DataError(f"The dataset is stored in format {version}, from a newer release. Upgrade hhodmd.")
+    manifest = _Manifest.model_validate_json(text)
+    path = folder / manifest.file
+    if not path.is_file():
+        raise DataError(f"The dataset's file {path.name} is gone. Put it back, or add the dataset again.")
+    status = path.stat()
+    if status.st_size != manifest.size or manifest.modified_ns not in (None, status.st_mtime_ns):
+        raise DataError(f"The file {path.name} has changed since it was read. Add the dataset again.")
+    arrays = MappedNpz(folder / _ARRAYS)
+    return Dataset(
+        values=np.ndarray(manifest.shape, manifest.dtype, np.memmap(path, mode="r"), manifest.offset, manifest.strides),
+        rows=manifest.rows,
+        stamps=np.array(arrays["stamps"]),
+        source_shape=manifest.source_shape,
+        axes=manifest.axes,
+        weights=np.array(arrays["weights"]) if "weights" in arrays.keys else None,
+        units=manifest.units,
+        time_unit=manifest.time_unit,
+        geometry=Geometry.from_npz(arrays),
+        notes=manifest.notes,
+    )
+
+
+def _manifest(dataset: Dataset, values: Path, offset: int, folder: Path) -> _Manifest:
+    inside, status = values.is_relative_to(folder), values.stat()
+    return _Manifest(
+        version=FORMAT_VERSION,
+        file=str(values.relative_to(folder) if inside else values),
+        size=status.st_size,
+        modified_ns=None if inside else status.st_mtime_ns,
+        offset=offset,
+        dtype=dataset.values.dtype.str,
+        shape=dataset.values.shape,
+        strides=dataset.values.strides,
+        rows=dataset.rows,
+        source_shape=dataset.source_shape,
+        axes=dataset.axes,
+        units=dataset.units,
+        time_unit=dataset.time_unit,
+        notes=dataset.notes,
+    )
+
+
+def _arrays(dataset: Dataset) -> Iterator[tuple[str, Array]]:
+    yield "stamps", dataset.stamps
+    if dataset.weights is not None:
+        yield "weights", dataset.weights
+    yield from dataset.geometry.members()
+
+
+def _keep(path: Path, target: Path) -> Path:
+    _sync(path)
+    return path.replace(target)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

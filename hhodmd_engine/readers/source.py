@@ -1,0 +1,67 @@
+"""What every reader is given."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import DataError
+from hhodmd_engine.readers.limits import ReadLimits
+from hhodmd_engine.resources import Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    path: Path
+    name: str  # what messages call it; an upload's path means nothing to its sender
+    description: Description
+    scratch: Path  # for converted values and unpacked files
+    limits: ReadLimits
+    size: int  # the bytes that were sent, against which expansion is measured
+    root: Path | None  # links and references may not leave this; None for the user's own files
+    progress: Progress | None = None
+    unpacked: int = 0  # how many archives this came out of
+
+    def at(self, path: Path, name: str) -> "Source":
+        return replace(self, path=path, name=name)
+
+    def described(self, **options: Any) -> "Source":
+        return replace(self, description=self.description.model_copy(update=options))
+
+    def new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch))
+
+    def report(self, share: float) -> None:
+        if self.progress is not None:
+            self.progress("converting", min(share, 1.0))
+
+    def check_size(self, size: int) -> None:
+        self.limits.check_size(size, self.size, self.name)
+
+    def check_members(self, count: int) -> None:
+        self.limits.check_members(count, self.name)
+
+    def check_inside(self, path: Path, reference: str) -> None:
+        if self.root is not None and not Path(os.path.realpath(path)).is_relative_to(self.root):
+            raise self.outside(reference)
+
+    def outside(self, reference: str) -> DataError:
+        return DataError(
+            f"{self.name} refers to {reference!r:.200}, which is outside the upload. "
+            "Send one file that holds all the data, or a zip or tar of the folder with copies in place of links."
+        )
+
+    def truncated(self, evidence: str) -> DataError:
+        return DataError(f"{self.name} is truncated: {evidence}. Copy or write it again.")
+
+    def check_length(self, needed: int) -> None:
+        if (size := self.path.stat().st_size) < needed:
+            raise self.truncated(f"it has {size} bytes, and its contents need at least {needed}")
+
+    def refuse_options(self, kind: str, *options: str) -> None:
+        """An option that would have no effect shows that the file is not what the user thinks."""
+        for option in options:
+            if getattr(self.description, option) is not None:
+                raise DataError(f"{self.name} is {kind}, to which {option} does not apply. Leave {option} out.", option)

@@ -1,0 +1,68 @@
+"""Numbers on disk: mapped where they lie, or written block by block to an .npy file."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hhodmd_engine.arrays import Array
+from hhodmd_engine.errors import DataError
+from hhodmd_engine.readers.source import Source
+
+BLOCK_BYTES = 4 * 2**20  # small enough to stay in the processor's cache between reading and writing
+_NPY_START = b"\x93NUMPY\x01\x00"
+_NPY_HEADER_BYTES = 256  # fixed, so that the shape can be filled in last
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """An array that views a file from `offset` on, in any axis order."""
+
+    path: Path
+    offset: int
+    array: Array
+
+    @classmethod
+    def of(
+        cls, path: Path, offset: int, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
+    ) -> "Mapped":
+        return cls(path, offset, np.ndarray(shape, dtype, np.memmap(path, mode="r"), offset, order=order))
+
+    def viewed(self, view: Array) -> "Mapped":
+        """The same file under a view that starts at the same number: a transpose, a reshape or a leading part."""
+        return Mapped(self.path, self.offset, view)
+
+
+def write_values(source: Source, blocks: Iterable[Array], shape: Sequence[int], dtype: DTypeLike) -> Mapped:
+    """Join the blocks, in C order, into an array of `shape`, whose first entry may be -1."""
+    dtype = np.dtype(dtype)
+    row_bytes = prod(shape[1:]) * dtype.itemsize
+    expected = shape[0] * row_bytes
+    source.check_size(expected)
+    path, written = source.new_folder() / "values.npy", 0
+    with path.open("wb") as file:
+        file.seek(_NPY_HEADER_BYTES)
+        for block in blocks:
+            source.check_size(written + block.size * dtype.itemsize)
+            written += file.write(np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8).data)
+            if expected > 0:
+                source.report(written / expected)
+        if written < expected:
+            raise source.truncated(f"it holds {written} of the {expected} bytes that its arrays need")
+        if written == 0:
+            raise DataError(f"{source.name} holds no numbers. Check that it was written in full.")
+        final = (written // row_bytes, *map(int, shape[1:]))
+        file.seek(0)
+        file.write(_npy_header(final, dtype))
+    return Mapped.of(path, _NPY_HEADER_BYTES, final, dtype)
+
+
+def _npy_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:
+    length = _NPY_HEADER_BYTES - len(_NPY_START) - 2
+    text = repr({"descr": dtype.str, "fortran_order": False, "shape": shape})
+    return _NPY_START + struct.pack("<H", length) + text.encode().ljust(length - 1) + b"\n"
