@@ -17,19 +17,30 @@ Complexes = NDArray[np.complex128]
 Indices = NDArray[np.intp]
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # a zip member's header ends with the lengths of its name and extra field
+_FIELD_HEADER = struct.Struct("<HH")
+_ZIP64_FIELD_BYTES = 20
+_PADDING_FIELD = 0xD935  # the id that zipalign uses
 
 
 def write_npz(path: Path, members: Iterable[tuple[str, Array]]) -> None:
     """Write an uncompressed npz one member at a time. It takes its name only when whole."""
     with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         partial = Path(folder, path.name)
-        with zipfile.ZipFile(partial, "w") as archive:
+        with partial.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
             for name, array in members:
                 contiguous = np.asarray(array, order="C")
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                with archive.open(_aligned_entry(f"{name}.npy", file.tell()), "w", force_zip64=True) as member:
                     np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(contiguous))
                     member.write(contiguous.reshape(-1).view(np.uint8).data)
         partial.replace(path)
+
+
+def _aligned_entry(name: str, offset: int) -> zipfile.ZipInfo:
+    """Padded so that the array starts on a 64-byte boundary: NumPy copies a mapped array that does not."""
+    entry = zipfile.ZipInfo(name)
+    padding = -(offset + _LOCAL_HEADER.size + len(name.encode()) + _ZIP64_FIELD_BYTES + _FIELD_HEADER.size) % 64
+    entry.extra = _FIELD_HEADER.pack(_PADDING_FIELD, padding) + bytes(padding)
+    return entry
 
 
 class MappedNpz:

@@ -12,11 +12,13 @@ import psutil
 from numpy.typing import DTypeLike
 
 from hhodmd_engine.arrays import Array
+from hhodmd_engine.errors import LimitError
 
 # Called with the stage's name and the share of the whole analysis that is done. It may raise to stop the analysis.
 Progress = Callable[[str, float], None]
 
 SPILL_BYTES = 200 * 2**20
+WORKING_COPIES = 6  # of a matrix, while LAPACK factors it
 
 
 def usable_cores() -> int:
@@ -29,6 +31,14 @@ class Resources:
     memory_limit: int = field(default_factory=lambda: psutil.virtual_memory().total)  # bytes; larger jobs are refused
     scratch_dir: Path | None = None  # for large intermediate arrays; default: the system's temporary folder
     cache_dir: Path | None = None  # keeps sketches; it must belong to this one dataset
+
+    def require(self, memory: int, work: str, remedy: str, option: str) -> None:
+        if memory > self.memory_limit:
+            raise LimitError(
+                f"{work} needs about {memory / 1e9:.3g} GB of memory, and the limit is "
+                f"{self.memory_limit / 1e9:.3g} GB. {remedy}",
+                option,
+            )
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """An array in memory or, when large, in a nameless file that goes when the array does."""

@@ -86,15 +86,17 @@ class Trial(BaseModel):
     d: int
     svd_tol: float
     stride: int = Field(description="Exponents were sought in every stride-th snapshot, after a low-pass filter.")
+    rank: int
     mode_count: int
     forecast_error: float
 
 
 class Calibration(BaseModel):
-    """How d and svd_tol were chosen."""
+    """How the d and svd_tol of the resolved spec were chosen."""
 
     goal: Literal["forecast", "spectrum"] = Field(description="spectrum: nothing forecasts, as in turbulent data.")
-    chosen: Trial
+    stride: int
+    max_rank: int | None = Field(description="A cap on the rank of every fit, so that none spends modes on noise.")
     tried: list[Trial]
 
 

@@ -1,6 +1,7 @@
 """From time stamps as a solver wrote them to the even steps that DMD needs."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hhodmd_engine.errors import DataError
 MIN_SNAPSHOTS = 3
 _GAP_IN_MEDIAN_STEPS = 20
 _GAP_SHARE_OF_RECORD = 0.02
+_MOST_AMPLIFICATION = 3
 _NEGLIGIBLE_JITTER = 1e-3  # in steps
 
 
@@ -52,6 +54,21 @@ class Timeline:
                 f"to dt = {dt:.6g} by cubic interpolation."
             )
         return cls(t0=float(times[0]), dt=dt, kept=kept, uneven=None if even else times, notes=tuple(notes))
+
+    def interpolation(self) -> tuple[Indices, Reals]:
+        """For each even time, the four stored snapshots around it and their cubic Lagrange weights."""
+        assert self.uneven is not None
+        order, times = min(4, self.count), self.times
+        first = np.clip(np.searchsorted(self.uneven, times) - order // 2, 0, self.count - order)
+        neighbours = first + np.arange(order)[:, None]
+        nodes = self.uneven[neighbours]
+        weights = np.ones(nodes.shape)
+        for this, other in permutations(range(order), 2):
+            weights[this] *= (times - nodes[other]) / (nodes[this] - nodes[other])
+        # Two stamps that nearly coincide would amplify noise; join the nearest two by a line there.
+        for at in np.flatnonzero(np.abs(weights).sum(axis=0) > _MOST_AMPLIFICATION):
+            weights[:, at] = [np.interp(times[at], nodes[:, at], unit) for unit in np.eye(order)]
+        return neighbours, weights
 
     def refuse_gaps(self) -> None:
         """Interpolating across a long gap would invent data."""

@@ -1,0 +1,125 @@
+"""A model's means and modes over space, formed from the data in one pass when they are needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Complexes, Indices
+from hhodmd_engine.errors import DataError
+from hhodmd_engine.fitting.hosvd import along
+from hhodmd_engine.fitting.model import Model, Projection
+from hhodmd_engine.linalg import GRAM_PRECISION, squared_norms
+from hhodmd_engine.resources import SPILL_BYTES, Resources
+from hhodmd_engine.sketch.build import Sketch
+from hhodmd_engine.sketch.statistics import Statistics, signature
+from hhodmd_engine.tensor import Tensor, Tile
+from hhodmd_engine.workers import Workers
+
+_SIGNATURE_ROUND_OFF = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """Of one variable, in physical units, with NaN at masked points. Each mode has the amplitude of its peak."""
+
+    mean: Array  # (point,)
+    modes: Complexes  # (mode, point)
+
+
+@dataclass(frozen=True)
+class FieldMaker:
+    tensor: Tensor
+    statistics: Statistics
+    resources: Resources
+
+    def constant(self, variable: int, workers: Workers) -> Fields:
+        tensor, chosen = self.tensor, np.array([variable])
+        first = np.empty(tensor.points, tensor.dtype)
+
+        def copy(tile: Tile) -> Array:
+            block = tensor.read(chosen, tile)
+            first[tensor.run_of(tile)] = block[0, :, 0]
+            return signature(tensor, tile, block)
+
+        self._refuse_changes(chosen, sum(workers.map(copy, tensor.tiles(1))))
+        return Fields(first, np.zeros((0, tensor.points), complex))
+
+    def of(self, model: Model, workers: Workers) -> Iterator[tuple[int, Fields]]:
+        """For each of the model's variables, a few at a time."""
+        each = 16 * self.tensor.points * (len(model.exponents) + 1)
+        # With a projection every variable draws on all the others, so one pass should serve as many as it can.
+        groups = [model.variables] if model.projection else self.tensor.groups(model.variables)
+        for group in groups:
+            for batch in np.array_split(group, min(len(group), -(-each * len(group) // SPILL_BYTES))):
+                part = model.only(np.searchsorted(model.variables, batch))
+                yield from zip(batch.tolist(), self._form(part, workers), strict=True)
+
+    def _form(self, model: Model, workers: Workers) -> list[Fields]:
+        tensor, exponents, projection = self.tensor, model.exponents, model.projection
+        sources = projection.sources if projection else model.variables
+        coefficients = model.coefficients
+        to_mean = np.zeros(tensor.count, tensor.dtype)
+        if tensor.center:  # centring the small matrix instead of the data gives the same product
+            coefficients = coefficients - coefficients.mean(axis=0)
+            to_mean += 1 / tensor.count + (coefficients[:, -1] if model.has_offset else 0)
+        to_fields = np.column_stack([exponents.to_modes(coefficients), to_mean]).astype(complex, order="C")
+        means = self.resources.zeros((len(model.variables), tensor.points), tensor.dtype)
+        modes = self.resources.zeros((len(model.variables), len(exponents), tensor.points), complex)
+        own = np.searchsorted(sources, model.variables)
+
+        def multiply(tile: Tile) -> Array:
+            block, run = tensor.read(sources, tile), tensor.run_of(tile)
+            # For real data, a real product with the two parts side by side: half the work of a complex one.
+            product = (block @ to_fields.view(float)).view(complex) if exponents.real else block @ to_fields
+            means[:, run] = product[own, :, -1].real if exponents.real else product[own, :, -1]
+            if projection:
+                product = np.tensordot(projection.mixing, tensor.weighted(product, tile, np.isnan(product[..., -1])), 1)
+            modes[:, :, run] = product[..., :-1].mT
+            return signature(tensor, tile, block)
+
+        self._refuse_changes(sources, sum(workers.map(multiply, tensor.tiles(len(sources)))))
+        if projection:
+            workers.run(lambda index: self._project(modes[index], means[index], projection), range(len(modes)))
+        return [Fields(mean, own_modes) for mean, own_modes in zip(means, modes, strict=True)]
+
+    def _project(self, modes: Complexes, mean: Array, projection: Projection) -> None:
+        """In place: truncate the weighted modes in space, then take the weights off."""
+        weights = self.tensor.weights(())
+        for mode in modes:
+            field = mode.reshape(self.tensor.space)
+            for axis, kept in projection.factors.items():
+                field = along(axis, kept.T, along(axis, kept.conj(), field, self.resources), self.resources)
+            mode[:] = (
+                field.ravel() if weights is None else field.ravel() / np.where(weights > 0, np.sqrt(weights), np.inf)
+            )
+        modes[:, np.isnan(mean)] = np.nan
+
+    def _refuse_changes(self, variables: Indices, signatures: Array | int) -> None:
+        entries = self.tensor.points * self.tensor.count
+        round_off = _SIGNATURE_ROUND_OFF * self.statistics.largest[variables] * np.sqrt(entries)
+        changed = ~(np.abs(signatures - self.statistics.signature[variables]) <= round_off)
+        if changed.any():
+            raise DataError(
+                f"The values of {self.tensor.names[variables[changed.argmax()]]!r} have changed since they were "
+                "analysed, so its modes would be wrong. Analyse the data again, or save the result before changing them."
+            )
+
+
+def measured(model: Model, sketch: Sketch, workers: Workers, resources: Resources) -> Model:
+    """With the errors that are too small for the sketch to resolve taken from the data themselves."""
+    unresolved = model.squared_errors < GRAM_PRECISION**2 * sketch.time.energies()[model.variables]
+    if not unresolved.any():
+        return model
+    tensor, exponents, errors = sketch.tensor, model.exponents, model.squared_errors.copy()
+    basis = exponents.basis()
+    for variable, fields in FieldMaker(tensor, sketch.statistics, resources).of(model.only(unresolved), workers):
+
+        def miss(tile: Tile, variable: int = variable, fields: Fields = fields) -> float:
+            run = tensor.run_of(tile)
+            difference = tensor.read(np.array([variable]), tile)[0] - fields.mean[run, None]
+            difference -= exponents.to_coefficients(fields.modes[:, run].T) @ basis
+            return float(squared_norms(tensor.weighted(difference, tile, np.isnan(fields.mean[run]))).sum())
+
+        errors[np.searchsorted(model.variables, variable)] = sum(workers.map(miss, tensor.tiles(1)))
+    return replace(model, squared_errors=errors)

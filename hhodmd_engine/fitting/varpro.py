@@ -1,0 +1,86 @@
+"""Variable projection (Askham and Kutz, 2018): move the exponents to where the least-squares fit is best."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Complexes
+from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.fitting.least_squares import SLOW
+from hhodmd_engine.linalg import adjoint, gram, squared_norms
+
+# On unit-norm columns. Without it the search breeds near-duplicate exponents with huge cancelling amplitudes.
+_RIDGE = 1e-3
+_MOST_STEPS = 30
+_WORTHWHILE_GAIN = 0.01
+_FASTEST_DECAY = -3.0  # per snapshot
+_EXTRA_GROWTH = 1.0  # e-folds over the record, beyond what DMD-d found
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """The ridge fit at one set of exponents. Both members of each pair are columns, so all is holomorphic."""
+
+    exponents: Exponents
+    columns: Complexes  # (snapshot, mode)
+    normal_inverse: Complexes
+    modes: Complexes  # (mode, component)
+    cost: float
+
+
+def optimise(start: Exponents, reduced: Array, *, offset: bool) -> Exponents:
+    """Levenberg-Marquardt on the exponents, with Kaufman's Jacobian. It adds no modes."""
+    targets = reduced.T.astype(complex)
+    point, damping = _evaluate(start, targets, offset), 1e-2
+    curvature, slope = _linearise(point, targets)
+    for _ in range(_MOST_STEPS):
+        scale = np.maximum(curvature.diagonal().real, np.finfo(float).tiny ** 0.5)
+        step = np.linalg.solve(curvature + np.diag(damping * scale), slope)[: len(start)]
+        trial = _evaluate(_bounded(point.exponents.log_mu + step, start, offset), targets, offset)
+        if not trial.cost < point.cost:
+            damping *= 8
+            continue
+        settled = trial.cost > (1 - _WORTHWHILE_GAIN) * point.cost and np.abs(step).max() * start.snapshots < 0.1
+        point, damping = trial, damping / 4
+        if settled:
+            break
+        curvature, slope = _linearise(point, targets)
+    return point.exponents
+
+
+def _evaluate(exponents: Exponents, targets: Complexes, offset: bool) -> _Point:
+    dynamics = exponents.dynamics()
+    rows = np.vstack([dynamics, dynamics[exponents.paired].conj(), np.ones((int(offset), exponents.snapshots))])
+    columns = rows.T / np.sqrt(squared_norms(rows))
+    normal_inverse = np.linalg.inv(gram(columns) + _RIDGE**2 * np.eye(len(rows)))
+    modes = normal_inverse @ (adjoint(columns) @ targets)
+    cost = squared_norms((targets - columns @ modes).ravel()) + _RIDGE**2 * squared_norms(modes.ravel())
+    return _Point(exponents, columns, normal_inverse, modes, float(cost))
+
+
+def _linearise(point: _Point, targets: Complexes) -> tuple[Complexes, Complexes]:
+    """The Gauss-Newton system. Its matrix is an elementwise product, so the Jacobian is never formed."""
+    moving = point.columns[:, : point.exponents.mode_count]
+    modes = point.modes[: point.exponents.mode_count]
+    steps = np.arange(len(moving))
+    # Time from each column's centre of energy: the derivative of a column that is kept at unit norm.
+    derivatives = moving * (steps[:, None] - steps @ np.abs(moving) ** 2)
+    overlap = adjoint(derivatives) @ point.columns
+    outside = gram(derivatives) - overlap @ point.normal_inverse @ adjoint(overlap)
+    slope = np.vecdot(modes, adjoint(derivatives) @ targets - overlap @ point.modes)
+    return outside * gram(modes.T), slope
+
+
+def _bounded(log_mu: Complexes, start: Exponents, offset: bool) -> Exponents:
+    """Keep pairs as pairs, growth near what DMD-d found, and every mode apart from the constant."""
+    before, slowest = start.log_mu, SLOW / start.snapshots
+    most_growth = np.maximum(before.real, 0) + _EXTRA_GROWTH / start.snapshots
+    growth = np.clip(log_mu.real, np.minimum(before.real, _FASTEST_DECAY), most_growth)
+    if start.real:
+        inside = np.clip(log_mu.imag, np.minimum(before.imag, slowest), np.maximum(before.imag, np.pi - slowest))
+        angle = np.where(start.paired, inside, before.imag)
+    else:
+        angle = np.angle(np.exp(1j * log_mu.imag))
+    moved = growth + 1j * angle
+    too_slow = offset & (np.abs(moved) < np.minimum(np.abs(before), slowest))
+    return replace(start, log_mu=np.where(too_slow, before, moved))

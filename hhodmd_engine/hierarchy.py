@@ -1,0 +1,116 @@
+"""h-HODMD (sections II.3 and IV.1): fit, set aside the variables that fit well, and fit the rest again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import ceil, floor
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.fitting.fitter import EXACT, Fitter
+from hhodmd_engine.fitting.model import Model
+from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.spec import Spec
+
+_PAPER_TOLERANCE_STEP = 0.02
+_PAPER_FIRST_CLUSTER = 6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Level:
+    """An iteration that took some variables."""
+
+    iteration: int
+    tolerance: float | None
+    within_tolerance: bool
+    model: Model  # of all the variables still in play
+    taken: Array  # which of them form the cluster
+
+    @property
+    def members(self) -> Indices:
+        return self.model.variables[self.taken]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Hierarchy:
+    levels: list[Level]
+    models: list[Model]  # the one delivered for each level's cluster
+    single: Model | None  # one global fit, to measure what the hierarchy adds
+
+
+def with_tolerance_rule(spec: Spec, variable_count: int) -> Spec:
+    if spec.method == "hodmd" or spec.tolerance_step is not None or spec.first_cluster_size is not None:
+        return spec
+    if not spec.refine:
+        return spec.model_copy(update={"tolerance_step": _PAPER_TOLERANCE_STEP})
+    return spec.model_copy(update={"first_cluster_size": max(1, min(_PAPER_FIRST_CLUSTER, variable_count // 3))})
+
+
+def split(fitter: Fitter, fit: Callable[[Indices], Model]) -> list[Level]:
+    """Deal the variables into clusters."""
+    spec = with_tolerance_rule(fitter.spec, len(fitter.variables))
+    left, step, iteration = fitter.variables, spec.tolerance_step, 0
+    levels: list[Level] = []
+    while len(left):
+        model = fit(left)
+        if spec.method == "hodmd":
+            return [Level(iteration=1, tolerance=None, within_tolerance=True, model=model, taken=left >= 0)]
+        errors = np.maximum(fitter.errors(model), EXACT if spec.refine else np.finfo(float).eps)
+        if step is None:
+            step = float(np.sort(errors)[: spec.first_cluster_size][-1])
+        # An iteration that takes nothing would repeat the same fit, so jump to the first that takes something.
+        inclusive = spec.first_cluster_size is not None
+        steps_needed = errors.min() / step
+        iteration = max(iteration + 1, ceil(steps_needed) if inclusive else floor(steps_needed) + 1)
+        iteration = min(iteration, spec.max_iterations or iteration)
+        within = errors / step <= iteration if inclusive else errors / step < iteration
+        taken = within | (iteration == spec.max_iterations) | (not within.any())
+        levels.append(
+            Level(
+                iteration=iteration,
+                tolerance=step * iteration,
+                within_tolerance=bool(within[taken].all()),
+                model=model,
+                taken=taken,
+            )
+        )
+        left = left[~taken]
+    return levels
+
+
+def deliver(fitter: Fitter, levels: list[Level], finish: Callable[[Model], Model]) -> Hierarchy:
+    """Each cluster's own model, and the global one, refined side by side."""
+    models = [level.model.only(level.taken) for level in levels]
+    if len(levels) > 1:
+        models.append(levels[0].model)
+    refined = fitter.workers.map(fitter.refined, models)
+    final = [model if after is model else finish(after) for model, after in zip(models, list(refined), strict=True)]
+    return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
+
+
+def labels(levels: list[Level], variables: Indices) -> Indices:
+    """The cluster of each variable."""
+    found = np.zeros(len(variables), dtype=np.intp)
+    for label, level in enumerate(levels):
+        found[np.searchsorted(variables, level.members)] = label
+    return found
+
+
+def stability(fitter: Fitter, settings: Settings, levels: list[Level]) -> Reals:
+    """For each cluster, the share of its pairs that stay together when d or the tolerance is nudged."""
+    if fitter.spec.method == "hodmd" or all(len(level.members) == 1 for level in levels):
+        return np.ones(len(levels))
+    longest = fitter.sketch.tensor.count // settings.stride - 1
+    nearby = [replace(settings, d=min(max(settings.d + change, 1), longest)) for change in (-2, 2)]
+    nearby += [replace(settings, svd_tol=settings.svd_tol * factor) for factor in (0.5, 2)]
+
+    def shares(other: Settings) -> list[float]:
+        theirs = labels(split(fitter, lambda left: fitter.fit(left, other, flat=True)), fitter.variables)
+        return [_share_together(theirs[np.searchsorted(fitter.variables, level.members)]) for level in levels]
+
+    return np.mean(list(fitter.workers.map(shares, [other for other in nearby if other != settings])), axis=0)  # type: ignore[no-any-return]
+
+
+def _share_together(labels: Indices) -> float:
+    sizes, total = np.bincount(labels), len(labels)
+    return float(sizes @ (sizes - 1)) / (total * (total - 1)) if total > 1 else 1.0

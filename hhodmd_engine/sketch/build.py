@@ -1,0 +1,140 @@
+"""The passes over the tensor that make its sketch."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.resources import Resources
+from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
+from hhodmd_engine.sketch.statistics import Statistics, scan
+from hhodmd_engine.tensor import Tensor, Tile, shape_of
+from hhodmd_engine.workers import Outcome, Task, Workers
+
+LONGEST_TRUNCATED_AXIS = 2000
+# A point this small beside the largest of its tile adds less than round-off to a Gram matrix. Most species are
+# absent from most of a flame, so this skips much of the work.
+_NEGLIGIBLE = 1e-8
+
+Report = Callable[[float], None]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sketch:
+    """It depends on the centring, snapshots and weights, but not on the scaling, d, the tolerances or the cluster."""
+
+    tensor: Tensor
+    statistics: Statistics
+    masked_cells: int
+    time: Covariance
+    # For HOSVD alone, by axis of the tensor (0 is the variable axis); an axis that is too long has none.
+    axes: dict[int, Covariance]
+
+
+def build_sketch(
+    tensor: Tensor,
+    workers: Workers,
+    resources: Resources,
+    *,
+    precise: bool,
+    hosvd: bool,
+    report: Report = lambda _: None,
+) -> Sketch:
+    shape = (len(tensor.names), *tensor.space)
+    axes = [axis for axis, length in enumerate(shape) if hosvd and length <= LONGEST_TRUNCATED_AXIS]
+
+    def passes(number: int) -> _Pass:
+        return _Pass(tensor, workers, resources, precise, lambda done: report((number + done) / (1 + len(axes))))
+
+    sketch = passes(0).over_time()
+    sketch.statistics.varying(tensor)  # refuse unusable data before the other passes
+    covariances = {
+        axis: passes(number).over_space(axis - 1) if axis else passes(number).over_variables()
+        for number, axis in enumerate(axes, 1)
+    }
+    return replace(sketch, axes=covariances)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    tensor: Tensor
+    workers: Workers
+    resources: Resources
+    precise: bool
+    report: Report
+
+    def over_time(self) -> Sketch:
+        tensor, count = self.tensor, len(self.tensor.names)
+        covariance = self._covariance(count, tensor.points, tensor.count)
+        statistics = Statistics.empty(count, tensor.dtype)
+        masked = np.zeros(tensor.points, dtype=bool)
+
+        def condense(task: tuple[Indices, Tile]) -> tuple[Statistics, Array, list[Array]]:
+            variables, tile = task
+            block = tensor.read(variables, tile)
+            found, means, sizes = scan(tensor, variables, tile, block)
+            matrices = tensor.prepared(block, tile, means)
+            if isinstance(covariance, Grams):
+                matrices = map(_without_negligible_rows, matrices, sizes)
+            return found, np.isnan(means).any(axis=0), [covariance.condense(matrix) for matrix in matrices]
+
+        # A block with fewer rows than columns would cost more to add than to condense.
+        tasks = self._tasks(min_points=1 if isinstance(covariance, Rows) else min(tensor.count, 2048))
+        for (variables, tile), (found, masked_here, parts) in self._run(condense, tasks):
+            statistics.add(variables, found)
+            masked[tensor.run_of(tile)] |= masked_here
+            for variable, part in zip(variables, parts, strict=True):
+                covariance.add(variable, part)
+        if tensor.center:
+            statistics = replace(statistics, fluctuation=covariance.energies())
+        return Sketch(tensor=tensor, statistics=statistics, masked_cells=int(masked.sum()), time=covariance, axes={})
+
+    def over_space(self, axis: int) -> Covariance:
+        tensor, length = self.tensor, self.tensor.space[axis]
+        covariance = self._covariance(len(tensor.names), tensor.points // length * tensor.count, length)
+
+        def condense(task: tuple[Indices, Tile]) -> list[Array]:
+            variables, tile = task
+            boxes = tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), *shape_of(tile), -1)
+            return [covariance.condense(np.moveaxis(box, axis, 0).reshape(length, -1).T) for box in boxes]
+
+        for (variables, _), parts in self._run(condense, self._tasks(whole_axis=axis)):
+            for variable, part in zip(variables, parts, strict=True):
+                covariance.add(variable, part)
+        return covariance
+
+    def over_variables(self) -> Covariance:
+        tensor, variables = self.tensor, np.arange(len(self.tensor.names))
+        covariance = self._covariance(1, tensor.points * tensor.count, len(variables))
+
+        def condense(tile: Tile) -> Array:
+            return covariance.condense(
+                tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), -1).T
+            )
+
+        for _, part in self._run(condense, list(tensor.tiles(len(variables)))):
+            covariance.add(0, part)
+        return covariance
+
+    def _covariance(self, count: int, rows: int, columns: int) -> Covariance:
+        return empty_covariance(count, rows, columns, self.tensor.dtype, self.resources, precise=self.precise)
+
+    def _tasks(self, whole_axis: int | None = None, min_points: int = 1) -> list[tuple[Indices, Tile]]:
+        return [
+            (group, tile)
+            for group in self.tensor.groups(np.arange(len(self.tensor.names)))
+            for tile in self.tensor.tiles(len(group), whole_axis=whole_axis, min_points=min_points)
+        ]
+
+    def _run(self, work: Callable[[Task], Outcome], tasks: list[Task]) -> Iterator[tuple[Task, Outcome]]:
+        for done, (task, outcome) in enumerate(zip(tasks, self.workers.map(work, tasks), strict=True), 1):
+            yield task, outcome
+            self.report(done / len(tasks))
+
+
+def _without_negligible_rows(matrix: Array, sizes: Reals) -> Array:
+    matter = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max())
+    if len(matter) > 0.9 * len(matrix):
+        return matrix
+    return matrix.take(matter, axis=0) if matrix.flags.c_contiguous else matrix.T.take(matter, axis=1).T

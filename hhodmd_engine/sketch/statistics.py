@@ -1,0 +1,155 @@
+"""Each variable's extremes, moments and scale factors, gathered tile by tile."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.errors import DataError, SpecError, listing
+from hhodmd_engine.linalg import squared_norms
+from hhodmd_engine.spec import Scaling
+from hhodmd_engine.tensor import Tensor, Tile, shape_of
+
+_SQUARABLE = 1e140  # beyond this, or below its inverse, sums of squares leave the range of float64
+_VAST_SMALLEST_MEAN = 1e-6  # in standard deviations
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Statistics:
+    """One entry for each variable. Sums are weighted and leave out masked points."""
+
+    low: Reals  # (variable, 2): of the real and of the imaginary part
+    high: Reals
+    swing: Reals  # the largest range in time at any point
+    volume: Reals  # the sum of the weights
+    mean: Array  # over points and snapshots
+    spread: Reals  # the sum over points of |mean in time - mean|^2
+    fluctuation: Reals  # the sum over points and snapshots of |value - mean in time|^2
+    signature: Array  # changes when the data do
+
+    @classmethod
+    def empty(cls, count: int, dtype: np.dtype[np.generic]) -> "Statistics":
+        zeros = {name: np.zeros(count) for name in ("swing", "volume", "spread", "fluctuation")}
+        extreme = np.full((count, 2), np.inf)
+        return cls(low=extreme, high=-extreme, mean=np.zeros(count, dtype), signature=np.zeros(count, dtype), **zeros)
+
+    def members(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def add(self, variables: Indices, tile: "Statistics") -> None:
+        self.low[variables] = np.fmin(self.low[variables], tile.low)
+        self.high[variables] = np.fmax(self.high[variables], tile.high)
+        self.swing[variables] = np.fmax(self.swing[variables], tile.swing)
+        # Chan's pairwise update, which stays accurate under a large mean.
+        shift, before = tile.mean - self.mean[variables], self.volume[variables]
+        share = tile.volume / np.maximum(before + tile.volume, np.finfo(float).tiny)
+        self.spread[variables] += tile.spread + np.abs(shift) ** 2 * before * share
+        self.mean[variables] += shift * share
+        self.volume[variables] += tile.volume
+        self.fluctuation[variables] += tile.fluctuation
+        self.signature[variables] += tile.signature
+
+    @property
+    def largest(self) -> Reals:
+        return np.maximum(np.abs(self.low), np.abs(self.high)).max(axis=1)  # type: ignore[no-any-return]
+
+    def squared_norms(self, snapshots: int) -> Reals:
+        """Of the uncentred variables."""
+        return self.fluctuation + snapshots * (self.spread + self.volume * np.abs(self.mean) ** 2)  # type: ignore[no-any-return]
+
+    def varying(self, tensor: Tensor) -> Indices:
+        """The variables that change in time by more than round-off. Refuses those that cannot be analysed."""
+        names = np.array(tensor.names, dtype=object)
+        if (missing := self.volume == 0).any():
+            raise DataError(
+                f"{listing(names[missing])}: every point is NaN or has no weight. Leave it out with variables."
+            )
+        stored = tensor.values.dtype
+        round_off = max(1e-12, 2 * float(np.finfo(stored).eps)) if stored.kind in "fc" else 1e-12
+        varies = self.swing > round_off * self.largest
+        if (extreme := varies & (self.swing < 1 / _SQUARABLE)).any():
+            raise DataError(
+                f"{listing(names[extreme])}: the values vary by less than {1 / _SQUARABLE:g}, too little to square. "
+                "Rescale it, or leave it out with variables."
+            )
+        return np.flatnonzero(varies & (self.fluctuation > 0))
+
+    def scales(self, scaling: Scaling, tensor: Tensor, variables: Indices) -> Reals:
+        """The factors c_j of section II.2, over all points and snapshots of each uncentred variable."""
+        if scaling == "none":
+            return np.ones(len(variables))
+        if scaling == "range":
+            return (self.high - self.low).max(axis=1)[variables]  # type: ignore[no-any-return]
+        deviation: Reals = np.sqrt((self.fluctuation / tensor.count + self.spread) / self.volume)[variables]
+        if scaling != "vast":
+            return deviation if scaling == "auto" else np.sqrt(deviation)
+        mean = np.abs(self.mean[variables])
+        if (centred := mean < _VAST_SMALLEST_MEAN * deviation).any():
+            raise SpecError(
+                f"Vast scaling divides by the mean, and that of {listing(tensor.names[j] for j in variables[centred])} "
+                'is about zero. Use scaling="range".',
+                "scaling",
+            )
+        return deviation**2 / mean  # type: ignore[no-any-return]
+
+
+def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[Statistics, Array, Reals]:
+    """A block's statistics, its means in time, and the size of what the analysis sees at each point."""
+    parts = (block.real, block.imag) if np.iscomplexobj(block) else (block,)
+    low = np.stack([part.min(axis=-1) for part in parts], axis=-1)
+    high = np.stack([part.max(axis=-1) for part in parts], axis=-1)
+    magnitudes = np.maximum(-low, high).max(axis=-1)
+    masked = ~(magnitudes < _SQUARABLE)
+    if masked.any():
+        _refuse_strays(tensor, variables, tile, block, masked)
+    swings = (high - low).max(axis=-1)
+    means = tensor.means(block)
+    given = tensor.weights(tile)
+    weights = np.where(masked, 0.0, 1.0 if given is None else given)
+    volume = weights.sum(axis=-1)
+    known_means = np.where(masked, 0, means)
+    mean = np.vecdot(weights, known_means) / np.maximum(volume, np.finfo(float).tiny)
+    fluctuation = np.zeros(len(variables))  # for centred data the covariance holds it
+    if not tensor.center:
+        fluctuation = squared_norms(tensor.weighted(block - means[..., None], tile, masked)).sum(axis=-1)
+    statistics = Statistics(
+        low=np.fmin.reduce(low, axis=1),
+        high=np.fmax.reduce(high, axis=1),
+        swing=np.fmax.reduce(swings, axis=1),
+        volume=volume,
+        mean=mean,
+        spread=np.vecdot(weights, np.abs(known_means - mean[:, None]) ** 2),
+        fluctuation=fluctuation,
+        signature=signature(tensor, tile, block),
+    )
+    return statistics, means, np.where(masked, 0, swings if tensor.center else magnitudes) * np.sqrt(weights)
+
+
+def signature(tensor: Tensor, tile: Tile, block: Array) -> Array:
+    """Each variable's sum under irregular weights in space and in time."""
+    run = tensor.run_of(tile)
+    in_time = block @ _irregular(0, tensor.count)
+    return np.where(np.isnan(in_time), 0, in_time) @ _irregular(run.start, run.stop)  # type: ignore[no-any-return]
+
+
+def _irregular(start: int, stop: int) -> Reals:
+    phases = np.arange(start + 1, stop + 1) ** 1.5 * 0.6180339887498949
+    return phases - np.floor(phases) - 0.5  # type: ignore[no-any-return]
+
+
+def _refuse_strays(tensor: Tensor, variables: Indices, tile: Tile, block: Array, suspect: Array) -> None:
+    """A point may be NaN at every time, as in a solid body, but not at some."""
+    stray = ~np.isnan(block[suspect]).all(axis=-1)
+    if not stray.any():
+        return
+    member, flat = np.argwhere(suspect)[stray.argmax()]
+    within = np.unravel_index(flat, shape_of(tile))
+    history = tensor.stored(variables, tile)[(member, *within)]
+    history = np.ma.filled(history.astype(tensor.dtype), np.nan)
+    snapshot = int(np.argmax(~(np.abs(history) < _SQUARABLE)))
+    point = tuple(int(tile[axis].start + within[axis]) for axis in np.argsort(tensor.axis_order))
+    raise DataError(
+        f"Variable {tensor.names[variables[member]]!r} is {history[snapshot]} at point {point}, snapshot "
+        f"{tensor.timeline.kept[snapshot]}. Repair the value, leave the snapshot or the variable out, or make the "
+        "point NaN at every time to mask it."
+    )

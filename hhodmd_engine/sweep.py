@@ -1,0 +1,78 @@
+"""Many settings on one sketch: the paper's Table 3 and figures 2 to 6, and what holds across them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.arrays import Indices, Reals
+from hhodmd_engine.fitting.fitter import Fitter
+from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.hierarchy import deliver, labels, split
+from hhodmd_engine.report import Reporter
+from hhodmd_engine.summary import PersistentFrequency, Sweep, SweepRow
+
+_SAME_FREQUENCY = 0.25  # of the record's resolution, 1 / (K dt)
+_SHORT_LIVED = 3.0  # e-folds over the record; the frequency of a mode that dies faster is not sharp
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    row: SweepRow
+    labels: Indices
+    frequencies: Reals
+
+
+def sweep(fitter: Fitter, settings: list[Settings], report: Callable[[float], None]) -> Sweep:
+    outcomes = []
+    for outcome in fitter.workers.map(lambda each: _run(fitter, each), settings):
+        outcomes.append(outcome)
+        report(len(outcomes) / len(settings))
+    tensor = fitter.sketch.tensor
+    together = np.zeros((len(fitter.variables),) * 2)
+    for outcome in outcomes:
+        together += outcome.labels == outcome.labels[:, None]
+    resolution = 1 / (tensor.count * tensor.timeline.dt)
+    return Sweep(
+        rows=[outcome.row for outcome in outcomes],
+        best=int(np.argmin([outcome.row.rrmse_mean for outcome in outcomes])),
+        frequencies=_persistent([outcome.frequencies for outcome in outcomes], _SAME_FREQUENCY * resolution),
+        variables=[tensor.names[variable] for variable in fitter.variables],
+        together=(together / len(outcomes)).tolist(),
+    )
+
+
+def _run(fitter: Fitter, settings: Settings) -> _Outcome:
+    levels = split(fitter, lambda left: fitter.fit(left, settings))
+    hierarchy, reporter = deliver(fitter, levels, lambda model: model), Reporter(fitter, settings.scaling)
+    row = SweepRow(
+        scaling=settings.scaling,
+        d=settings.d,
+        svd_tol=settings.svd_tol,
+        rrmse_mean=np.concatenate([fitter.errors(model) for model in hierarchy.models]).mean(),
+        mode_counts=[model.exponents.mode_count for model in hierarchy.models],
+        clusters=[reporter.names(model) for model in hierarchy.models],
+        iterations=[reporter.iteration(level).model_copy(update={"singular_values": []}) for level in levels],
+        improvement={name: gain for name, (_, gain) in reporter.improvements(hierarchy).items()},
+    )
+    tensor = fitter.sketch.tensor
+    log_mu = np.concatenate([model.exponents.log_mu for model in hierarchy.models])
+    lasting = log_mu[np.abs(log_mu.real) * tensor.count < _SHORT_LIVED]
+    return _Outcome(row, labels(levels, fitter.variables), lasting.imag / (2 * np.pi * tensor.timeline.dt))
+
+
+def _persistent(found: list[Reals], width: float) -> list[PersistentFrequency]:
+    """Frequencies that at least half the settings find, the most often found first."""
+    frequencies = np.concatenate(found)
+    owners = np.repeat(np.arange(len(found)), [len(each) for each in found])[np.argsort(frequencies)]
+    frequencies, persistent = np.sort(frequencies), []
+    while len(frequencies):
+        starts, stops = np.searchsorted(frequencies, [frequencies - width, frequencies + width])
+        crowded = int((stops - starts).argmax())
+        near = slice(starts[crowded], stops[crowded])
+        if near.stop - near.start < len(found) / 2:
+            break
+        if (share := len(set(owners[near])) / len(found)) >= 0.5:
+            persistent.append(PersistentFrequency(frequency=np.median(frequencies[near]), share=share))
+        frequencies, owners = np.delete(frequencies, near), np.delete(owners, near)
+    return sorted(persistent, key=lambda each: (-each.share, abs(each.frequency)))

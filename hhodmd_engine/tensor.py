@@ -1,0 +1,146 @@
+"""The one way to the data: cache-sized blocks of even float64 snapshots, whatever the array's layout and type."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.dataset import Dataset
+from hhodmd_engine.timeline import Timeline
+
+Tile = tuple[slice, ...]  # a box of points
+
+_BLOCK_ENTRIES = 2**19
+_INTERLEAVED_BLOCK_ENTRIES = 2**22
+_INTERLEAVED_VARIABLES = 64
+
+
+class Tensor:
+    """Chosen variables and snapshots of a dataset.
+
+    Its spatial axes are put in memory order, so that a tile is as contiguous as can be; `in_user_order` undoes that.
+    """
+
+    def __init__(self, dataset: Dataset, names: list[str], timeline: Timeline, *, center: bool) -> None:
+        self.names = names
+        self.timeline = timeline
+        self.center = center
+        self.count = timeline.count
+        strides = [abs(stride) for stride in dataset.values.strides]
+        self.axis_order = sorted(range(len(dataset.space)), key=lambda axis: -strides[axis + 1])
+        self.values = dataset.values.transpose(0, *(axis + 1 for axis in self.axis_order), -1)
+        self.space: tuple[int, ...] = self.values.shape[1:-1]
+        self.dtype = np.dtype(complex if self.values.dtype.kind == "c" else float)
+        self._rows = np.array([dataset.rows[name] for name in names])
+        self._weights = None
+        if dataset.weights is not None:
+            self._weights = (dataset.weights / dataset.weights.max()).transpose(self.axis_order)
+        fastest = min(stride for stride, length in zip(strides, dataset.values.shape, strict=True) if length > 1)
+        self._time_is_fastest = strides[-1] == fastest
+        self._interleaved = len(self.values) > 1 and strides[0] == fastest
+
+    @property
+    def points(self) -> int:
+        return prod(self.space)
+
+    def in_user_order(self, array: Array) -> Array:
+        """A view of an array that ends in the spatial axes, with those in the dataset's order."""
+        lead = array.ndim - len(self.space)
+        return array.transpose(*range(lead), *(lead + np.argsort(self.axis_order)))
+
+    def groups(self, variables: Indices) -> list[Indices]:
+        """Variables that are best read together: those side by side in memory, or too small for a block each."""
+        size = (
+            _INTERLEAVED_VARIABLES
+            if self._interleaved
+            else _BLOCK_ENTRIES // (max(self.points, self.count) * self.count)
+        )
+        return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
+
+    def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
+        """Boxes that cover space, sized for a block of so many variables. Without `whole_axis`, each is a run of points."""
+        entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
+        room = max(entries // (variable_count * self.count), min_points)
+        steps = [1] * len(self.space)
+        for axis in sorted(range(len(self.space)), key=lambda axis: (axis != whole_axis, -axis)):
+            length = self.space[axis]
+            pieces = 1 if axis == whole_axis else -(-length // max(room, 1))
+            steps[axis] = -(-length // pieces)
+            room = room // length
+        return product(
+            *(
+                [slice(start, min(start + step, length)) for start in range(0, length, step)]
+                for length, step in zip(self.space, steps, strict=True)
+            )
+        )
+
+    def run_of(self, tile: Tile) -> slice:
+        """The flat indices of a tile that is a run of points."""
+        start = int(np.ravel_multi_index([side.start for side in tile], self.space)) if tile else 0
+        return slice(start, start + prod(shape_of(tile)))
+
+    def weights(self, tile: Tile) -> Reals | None:
+        return None if self._weights is None else self._weights[(*tile, ...)].reshape(-1)
+
+    def stored(self, variables: Indices, tile: Tile) -> Array:
+        """(variable, tile..., snapshot), as stored; a view where that is possible."""
+        box = self.values[(slice(None), *tile, slice(None))]
+        return box[_as_slice(self._rows[variables])][..., self._snapshots]
+
+    def read(self, variables: Indices, tile: Tile) -> Array:
+        """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
+        box = self.stored(variables, tile)
+        if isinstance(box, np.ma.MaskedArray):
+            box = box.astype(self.dtype).filled(np.nan)
+        if self._time_is_fastest:
+            block = np.require(box, self.dtype, "CA").reshape(len(variables), -1, self.count)
+        else:  # leave time slowest: BLAS takes either order, and a transposition is dear
+            block = np.require(np.moveaxis(box, -1, 0), self.dtype, "CA").reshape(self.count, len(variables), -1)
+            block = np.moveaxis(block, 0, -1)
+        if self.timeline.uneven is None:
+            return block
+        neighbours, weights = self._interpolation
+        with np.errstate(invalid="ignore"):
+            return sum(block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True))  # type: ignore[no-any-return]
+
+    def means(self, block: Array) -> Array:
+        """(variable, point): NaN at masked points."""
+        return block @ np.full(self.count, 1 / self.count)  # type: ignore[no-any-return]
+
+    def prepared(self, block: Array, tile: Tile, means: Array | None = None) -> Array:
+        """A block as the analysis sees it: centred, times the root of the weights, and zero at masked points."""
+        means = self.means(block) if means is None else means
+        block = block - means[..., None] if self.center else block.copy(order="K")
+        return self.weighted(block, tile, np.isnan(means))
+
+    def weighted(self, block: Array, tile: Tile, masked: Array) -> Array:
+        """In place."""
+        if masked.any():
+            block[masked] = 0
+        if (weights := self.weights(tile)) is not None:
+            block *= np.sqrt(weights)[:, None]
+        return block
+
+    @cached_property
+    def _snapshots(self) -> slice | Indices:
+        return _as_slice(self.timeline.kept)
+
+    @cached_property
+    def _interpolation(self) -> tuple[Indices, Reals]:
+        return self.timeline.interpolation()
+
+
+def shape_of(tile: Tile) -> tuple[int, ...]:
+    return tuple(side.stop - side.start for side in tile)
+
+
+def _as_slice(indices: Indices) -> slice | Indices:
+    """Rising indices as a slice if they are evenly spaced, since a slice copies nothing."""
+    first, last = int(indices[0]), int(indices[-1])
+    if last - first < len(indices):
+        return slice(first, last + 1)
+    steps = np.diff(indices)
+    return slice(first, last + 1, int(steps[0])) if (steps == steps[0]).all() else indices

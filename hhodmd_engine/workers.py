@@ -1,0 +1,54 @@
+"""A thread pool with one BLAS thread each, which beats threaded BLAS on cache-sized blocks."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_controller = cache(ThreadpoolController)
+_one_analysis_at_a_time = threading.RLock()  # the BLAS thread count belongs to the whole process
+_this_thread = threading.local()
+
+
+class Workers:
+    def __init__(self, pool: ThreadPoolExecutor | None = None, threads: int = 1) -> None:
+        self._pool = pool
+        self._window = 2 * threads
+
+    def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """Outcomes in order, so that sums do not depend on timing, and only a few at once, to bound memory."""
+        if self._pool is None or getattr(_this_thread, "pooled", False):
+            yield from map(work, tasks)
+            return
+        pending: deque[Future[Outcome]] = deque()
+        for task in tasks:
+            pending.append(self._pool.submit(work, task))
+            if len(pending) > self._window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def run(self, work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
+        deque(self.map(work, tasks), maxlen=0)
+
+
+@contextmanager
+def start_workers(threads: int, *, large_matrices: bool = False) -> Iterator[Workers]:
+    """With `large_matrices` the threads go to BLAS instead, so that only one such matrix exists at a time."""
+    with _one_analysis_at_a_time, _controller().limit(limits=threads if large_matrices else 1, user_api="blas"):
+        if large_matrices or threads == 1:
+            yield Workers()
+            return
+        pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_this_thread, "pooled", True))
+        try:
+            yield Workers(pool, threads)
+        finally:
+            pool.shutdown(cancel_futures=True)
