@@ -31,9 +31,9 @@ class _Versioned(BaseModel):
 
 
 class _Manifest(_Versioned):
-    file: str  # relative if inside the folder, so that the folder can move
+    file: str  # relative if inside or beside the folder, so that both can move
     size: int
-    modified_ns: int | None  # of a file outside the folder, which others may rewrite
+    modified_ns: int | None  # of a file elsewhere, which others may rewrite
     offset: int
     dtype: str
     shape: tuple[int, ...]
@@ -117,12 +117,12 @@ def open_prepared(folder: Path) -> Dataset:
 
 
 def _manifest(dataset: Dataset, values: Path, offset: int, folder: Path) -> _Manifest:
-    inside, status = values.is_relative_to(folder), values.stat()
+    moves_along, status = values.is_relative_to(folder) or values.parent == folder.parent, values.stat()
     return _Manifest(
         version=FORMAT_VERSION,
-        file=str(values.relative_to(folder) if inside else values),
+        file=os.path.relpath(values, folder) if moves_along else str(values),
         size=status.st_size,
-        modified_ns=None if inside else status.st_mtime_ns,
+        modified_ns=None if moves_along else status.st_mtime_ns,
         offset=offset,
         dtype=dataset.values.dtype.str,
         shape=dataset.values.shape,

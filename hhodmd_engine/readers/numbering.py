@@ -1,0 +1,78 @@
+"""Names that differ only in a number, as the files or arrays of a series of snapshots do."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.arrays import Reals
+from hhodmd_engine.errors import DataError
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.timeline import MIN_SNAPSHOTS
+
+NUMBERS_AS_TIMES = "*"  # the times_key that takes each snapshot's time from its name
+_NUMBER = re.compile(r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]\d{1,2})?")
+_NUMBERS_TRIED = 4
+_ROUNDING = 0.25  # in steps
+
+
+@dataclass(frozen=True)
+class Family:
+    prefix: str
+    suffix: str
+    tokens: tuple[str, ...]  # the numbers as written, in order
+    numbers: tuple[float, ...]
+
+    @property
+    def pattern(self) -> str:
+        return f"{self.prefix}*{self.suffix}"
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.prefix}{token}{self.suffix}" for token in self.tokens]
+
+    def times(self, source: Source) -> Reals | None:
+        """For snapshots that state no time. The numbers may be mere counts, so they are times only on request."""
+        description = source.description
+        if description.times_key == NUMBERS_AS_TIMES:
+            return np.array(self.numbers)
+        if description.times is not None or description.times_key is not None:
+            return None
+        remedy = f'times_key="{NUMBERS_AS_TIMES}" if the numbers in the names are the times'
+        if description.dt is None:
+            raise DataError(f"The snapshots {self.pattern} state no times. Give dt or times, or {remedy}.", "dt")
+        steps = np.diff(self.numbers)
+        if (odd := np.flatnonzero(np.abs(steps - np.median(steps)) > _ROUNDING * np.median(steps))).size:
+            before, after = self.names[odd[0] : odd[0] + 2]
+            raise DataError(
+                f"The snapshots are not evenly numbered: {after} follows {before}, so one dt may not fit them all. "
+                f"Add what is missing, or in place of dt give times, or {remedy}.",
+                "dt",
+            )
+        return None
+
+
+def families(names: Iterable[str]) -> list[Family]:
+    """Every way to take the names as a series, longest first. A name with several numbers may be in several."""
+    found = defaultdict(list)
+    for name in names:
+        for number in list(_NUMBER.finditer(name))[-_NUMBERS_TRIED:]:
+            found[name[: number.start()], name[number.end() :]].append(number[0])
+    result = []
+    for (prefix, suffix), tokens in found.items():
+        if len(tokens) >= MIN_SNAPSHOTS:
+            numbers, ordered = zip(*sorted(zip(_values(tokens), tokens, strict=True)), strict=True)
+            result.append(Family(prefix, suffix, ordered, numbers))
+    return sorted(result, key=lambda family: (-len(family.tokens), family.pattern))
+
+
+def _values(tokens: list[str]) -> list[float]:
+    """0.9 and 0.10 are counts where ParaView numbers a name that ends in a digit; 0.1 and 0.15 are decimals."""
+    wholes, _, fractions = zip(*(token.partition(".") for token in tokens), strict=True)
+    if len(set(wholes)) == 1 and all(map(str.isdigit, fractions)):
+        shortest = min(map(len, fractions))
+        if any(len(fraction) > shortest and fraction.endswith("0") for fraction in fractions):
+            return [float(fraction) for fraction in fractions]
+    return [float(token) for token in tokens]
