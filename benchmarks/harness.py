@@ -62,7 +62,7 @@ def flame_library() -> Path:
         return given
     built = ROOT / "examples" / "flame" / "flame_20hz.npz"
     if not built.exists():
-        subprocess.run([sys.executable, built.with_name("make_flame.py"), built], check=True)
+        subprocess.run([sys.executable, built.with_name("make_flame.py"), "--out", built], check=True)
     return built
 
 
