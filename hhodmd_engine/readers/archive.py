@@ -49,6 +49,8 @@ def read(source: Source) -> Reading:
         stream = _Metered(source, file)
         if is_tar:
             unpacked = _unpack(source, _tar_members(source, stream))
+            while stream.read(BLOCK_BYTES):  # the checksum comes last
+                pass
         else:
             unpacked = source.new_folder() / Path(source.name).stem[:100].replace("\0", "").lstrip(".").ljust(1, "_")
             _copy(stream, unpacked)

@@ -127,8 +127,7 @@ def _supports(entry: Entry) -> bool:
         entry.supporting
         or (is_time(entry.name) and len(entry.extents) <= 1)
         or is_weights(entry.name)
-        or (entry.time_axis is None or bool(entry.steps))
-        and not _MESH_WORDS.isdisjoint(entry.key.lower().split("/"))
+        or ((entry.time_axis is None or bool(entry.steps)) and not _MESH_WORDS.isdisjoint(entry.key.lower().split("/")))
     )
 
 

@@ -1,5 +1,6 @@
 """Which reader a file needs, judged by its first bytes, since an upload's name may be missing or wrong."""
 
+import csv
 import errno
 import lzma
 import re
@@ -30,7 +31,7 @@ _SIGNATURES = {
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, OverflowError, EOFError, OSError, RuntimeError, SyntaxError, struct.error),
-    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, csv.Error),
 )
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.EROFS)
 

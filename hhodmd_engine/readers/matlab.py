@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.io import loadmat, whosmat
@@ -34,7 +34,7 @@ class _Element:
     size: int  # unpacked
     is_complex: bool
     end: int | None  # where it ends in the file, unless it is compressed
-    byte_order: str
+    byte_order: Literal["<", ">"]
 
 
 def read(source: Source) -> Reading:
@@ -42,11 +42,10 @@ def read(source: Source) -> Reading:
     contents = Contents(kind="a MATLAB file", entries={})
     try:
         for (name, shape, kind), element in zip(whosmat(source.path, appendmat=False), elements, strict=True):
+            may_be_names = kind in ("char", "cell") and element.size <= BLOCK_BYTES and prod(shape) <= MAX_VARIABLES
             if kind in _NUMERIC:
                 contents.entries[name] = _entry(source, name, shape, kind, element)
-            elif kind == "struct" and prod(shape) == 1:
-                _add(source, contents, name, _load(source, name, element))
-            elif kind in ("char", "cell") and element.size <= BLOCK_BYTES and prod(shape) <= MAX_VARIABLES:
+            elif may_be_names or (kind == "struct" and prod(shape) == 1):
                 _add(source, contents, name, _load(source, name, element))
         return read_contents(source, contents)
     except MatReadError as error:
@@ -55,7 +54,7 @@ def read(source: Source) -> Reading:
 
 def _elements(source: Source) -> Iterator[_Element]:
     with source.path.open("rb") as file:
-        order = "<" if file.read(_FILE_HEADER).endswith(b"IM") else ">"
+        order: Literal["<", ">"] = "<" if file.read(_FILE_HEADER).endswith(b"IM") else ">"
         count = 0
         while tag := file.read(_TAG):
             source.check_members(count := count + 1)

@@ -103,7 +103,7 @@ def _blocks(source: Source, variable: Variable, dtype: np.dtype) -> Iterator[Arr
 
 
 def _classic_length(file: netCDF4.Dataset) -> int:
-    """The least size of a whole NetCDF-3 file. The library reads zeros past the end of a shorter one, without a word."""
+    """The least size of a whole NetCDF-3 file. The library silently reads zeros past the end of a shorter one."""
     count = 8 if file.data_model == "NETCDF3_64BIT_DATA" else 4
     offset = 4 if file.data_model == "NETCDF3_CLASSIC" else 8
     empty_list = 4 + count

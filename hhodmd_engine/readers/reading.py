@@ -9,7 +9,9 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.description import Description
+from hhodmd_engine.errors import DataError, unknown_variable
 from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import Mapped
 
 _COMPONENTS = {2: "x y", 3: "x y z", 6: "xx xy xz yy yz zz", 9: "xx xy xz yx yy yz zx zy zz"}
@@ -27,6 +29,7 @@ class Facts:
     time_unit: str | None = None
     weights: Array | None = None
     geometry: Geometry = field(default_factory=Geometry)
+    holds_time_variable: bool = True  # False where the reader has taken that column out, as `times`
 
     def dataset(self, array: Array, description: Description) -> Dataset:
         retimed = self.times is not None and (description.dt is not None or description.times is not None)
@@ -36,6 +39,8 @@ class Facts:
             time_axis, variable_axis = self.axes
             update |= {"time_axis": time_axis, "variable_axis": "none" if variable_axis is None else variable_axis}
             update["shape"] = None  # the reader has applied it
+        if not self.holds_time_variable:
+            update["time_variable"] = None
         return Dataset.from_array(
             array,
             description.model_copy(update=update),
@@ -65,6 +70,19 @@ class Reading:
 
     def dataset(self, description: Description) -> Dataset:
         return self.facts.dataset(self.values.array, description)
+
+
+def chosen_fields(source: Source, available: list[str]) -> list[str]:
+    """The fields that `key` lists, or all."""
+    if not available:
+        raise DataError(f"{source.name} has no field that every snapshot holds. Check what was written.")
+    if (key := source.description.key) is None:
+        return available
+    chosen = [key] if key in available else [name.strip() for name in key.split(",")]
+    for name in chosen:
+        if name not in available:
+            raise unknown_variable(name, available, "key")
+    return chosen
 
 
 def component_names(name: str, count: int) -> list[str]:

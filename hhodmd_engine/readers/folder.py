@@ -1,0 +1,134 @@
+"""A folder, or an unpacked archive: find the one dataset in it, or list those that `key` can pick."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from hhodmd_engine.errors import DataError, listing
+from hhodmd_engine.readers import foam, monitors, table_series, vtk_series
+from hhodmd_engine.readers.formats import detect, head, read_source
+from hhodmd_engine.readers.limits import check_nesting
+from hhodmd_engine.readers.numbering import families
+from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.source import Source
+
+_TABLES = {".csv", ".tsv", ".txt", ".dat", ".out", ".xy", ".raw"}
+_ARRAYS = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".cdf", ".bin"}
+_ARCHIVES = {".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz"}
+_NOT_DATA = re.compile(r"readme|licen[cs]e|copyright|copying|notice|notes|log\b", re.IGNORECASE)
+_MONITOR_HEADER = re.compile(rb"^#\s*(Time|Probe)\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str  # its path in the folder
+    path: Path
+    read: Callable[[Source], Reading]
+    incidental: bool = False  # it lies within a case, and is read only when asked for
+
+
+def read(source: Source) -> Reading:
+    files = list(_files(source))
+    if not source.unpacked:
+        source = replace(source, size=sum(path.stat().st_size for path in files))
+    candidate, key = _choose(source, _candidates(source, files))
+    name = source.name if candidate.name == "." else candidate.name
+    reading = candidate.read(source.at(candidate.path, name).described(key=key))
+    if candidate.name == ".":
+        return reading
+    return replace(
+        reading, facts=replace(reading.facts, notes=[f"Found {name} in {source.name}.", *reading.facts.notes])
+    )
+
+
+def _files(source: Source) -> Iterator[Path]:
+    folders, count = [(source.path, 0)], 0
+    while folders:
+        folder, depth = folders.pop()
+        check_nesting(depth, source.name)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                source.check_members(count := count + 1)
+                if entry.is_symlink():
+                    source.check_inside(Path(entry.path), entry.name)
+                if entry.name.startswith((".", "__MACOSX")):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((Path(entry.path), depth + 1))
+                elif entry.is_file():
+                    yield Path(entry.path)
+
+
+def _candidates(source: Source, files: list[Path]) -> list[_Candidate]:
+    def named(path: Path, read: Callable[[Source], Reading], label: Path | None = None) -> _Candidate:
+        name = (label or path).relative_to(source.path).as_posix()
+        return _Candidate(name, path, read, incidental=not cases.isdisjoint(path.parents))
+
+    cases = foam.find_cases(source.path, files)
+    found = [named(case, foam.read) for case in cases]
+    files = [path for path in files if not (_NOT_DATA.match(path.name) and path.suffix in ("", ".txt", ".md"))]
+    files = [path for path in files if not foam.is_part_of(cases, path)]
+    groups = _monitor_groups(source, files)
+    found += [named(folder, partial(monitors.read, files=tables)) for folder, tables in groups.items()]
+    taken = {path for tables in groups.values() for path in tables}
+    collections = [path for path in files if path.suffix.lower() == ".pvd"]
+    found += [named(path, read_source) for path in collections]
+    by_name = {path.relative_to(source.path).as_posix(): path for path in files if path not in taken}
+    for family in families(by_name):
+        members = [by_name[name] for name in family.names]
+        is_vtk = members[0].suffix.lower() in vtk_series.SUFFIXES
+        if taken.isdisjoint(members) and (not collections if is_vtk else _is_table(members[0])):
+            reader = vtk_series.read_numbered if is_vtk else table_series.read
+            found.append(
+                replace(named(members[0], partial(reader, family=family)), name=family.pattern, path=source.path)
+            )
+            taken.update(members)
+    rest = [path for path in by_name.values() if path not in taken and path not in collections]
+    known = [path for path in rest if path.suffix.lower() in _TABLES | _ARRAYS | _ARCHIVES]
+    found += [named(path, read_source) for path in (known or (rest if len(rest) == 1 and not found else []))]
+    return sorted(found, key=lambda candidate: candidate.name)
+
+
+def _is_table(path: Path) -> bool:
+    """Fluent ends its exports with the step's number."""
+    return (path.suffix.lower() in _TABLES or not path.suffix.strip(".0123456789")) and detect(path) == "table"
+
+
+def _monitor_groups(source: Source, files: list[Path]) -> dict[Path, list[Path]]:
+    """The tables of each function object, which lie in folders named after the start times."""
+    groups = defaultdict(list)
+    for path in files:
+        started = foam.is_time_name(path.parent.name)
+        if path.suffix in ("", ".dat") or started:
+            start = head(path)
+            if start.startswith(b"# Probe") or (started and _MONITOR_HEADER.search(start)):
+                groups[path.parent.parent if started and path.parent != source.path else path.parent].append(path)
+    return groups
+
+
+def _choose(source: Source, candidates: list[_Candidate]) -> tuple[_Candidate, str | None]:
+    """The dataset, and what is left of the key: run.h5:T picks a file and then an array."""
+    key = source.description.key
+    if key is not None:
+        part, _, rest = key.partition(":")
+        parts = PurePosixPath(part).parts
+        matching = [item for item in candidates if parts and PurePosixPath(item.name).parts[-len(parts) :] == parts]
+        if len(exact := [item for item in candidates if item.name == part] or matching) == 1:
+            return exact[0], rest or None
+    main = [candidate for candidate in candidates if not candidate.incidental]
+    if len(main) == 1:
+        return main[0], key
+    if not candidates:
+        raise DataError(
+            f"No data were found in {source.name}. It should hold an OpenFOAM case (with constant/polyMesh and three "
+            "or more times) or its probes, a .pvd series, numbered tables, or one file of arrays."
+        )
+    raise DataError(
+        f"{source.name} holds several datasets: {listing(candidate.name for candidate in candidates)}. "
+        f'Pick one with key, as in key="{candidates[0].name}".',
+        "key",
+    )

@@ -1,0 +1,1 @@
+"""Text tables: how they are laid out, and what their columns mean."""

@@ -1,0 +1,123 @@
+"""How a table separates its cells and spells its numbers."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from hhodmd_engine.errors import DataError
+
+COMMENT_MARKS = ("#", "%", "!", "//")
+_MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none"}
+_NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)([ed][-+]?\d+|[-+]\d{3})?|nan|inf|infinity)", re.IGNORECASE)
+_FORTRAN_EXPONENT = re.compile(r"[dD]|(?<=\d)(?=[-+]\d{3}$)")  # 1.0D-3, and 1.0-100 where the E did not fit
+_GROUPED = {
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d\d\d)+(\.\d*)?"),
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d\d\d)+(,\d*)?"),
+}
+_SPACED = re.compile(r"[-+]?\d{1,3}([ '\u00a0\u202f]\d\d\d)+([.,]\d*)?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_VECTOR = re.compile(r"\([-+\d][^\s()]*\s+[-+\d]")
+_CELLS_JUDGED = 50
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str | None  # None: any run of spaces or tabs
+    brackets: bool = False  # vectors are written (1 2 3)
+    decimal_comma: bool = False
+
+    def cells(self, line: str) -> list[str]:
+        if self.delimiter is None:
+            return [cell.strip('"') for cell in (without_brackets(line) if self.brackets else line).split()]
+        if '"' not in line:
+            return [cell.strip() for cell in line.split(self.delimiter)]
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))]
+
+    def number(self, cell: str) -> float:
+        """NaN for a missing value; a ValueError for anything else that is not a number."""
+        if not self.decimal_comma:
+            try:
+                return float(cell)
+            except ValueError:
+                pass
+        if is_missing(cell):
+            return float("nan")
+        if is_date(cell):
+            moment = datetime.fromisoformat(cell)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        text, grouping = _plain(cell), "." if self.decimal_comma else ","
+        if grouping in text and not _GROUPED[grouping].fullmatch(text):
+            raise ValueError(cell)
+        return float(_FORTRAN_EXPONENT.sub("e", text.replace(grouping, "").replace(",", ".")))
+
+
+def without_brackets(text: str) -> str:
+    return text.replace("(", " ").replace(")", " ")
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith(COMMENT_MARKS)
+
+
+def is_blank(line: str) -> bool:
+    """A spreadsheet saves an empty row as its delimiters; some programs rule a line under the header."""
+    return not line.strip(' \t\n\x0c\x1a,;|"-=_')
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_plain(cell))) or is_date(cell)
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def _plain(cell: str) -> str:
+    text = cell.replace("\u2212", "-")
+    return re.sub(r"[^-+\d.,]", "", text) if _SPACED.fullmatch(text) else text
+
+
+def find_delimiter(lines: Sequence[str]) -> Dialect:
+    """The way of cutting the lines that gives the largest share of numbers."""
+    dialects = [Dialect(mark) for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines)]
+    dialects.append(Dialect(None, brackets=any(map(_VECTOR.search, lines))))
+
+    def share_of_numbers(dialect: Dialect) -> float:
+        cells = [cell for line in lines for cell in dialect.cells(line)[:_CELLS_JUDGED]]
+        # Tabs that only pad the columns leave gaps that differ from line to line.
+        if dialect.delimiter == "\t" and 4 * len({len(dialect.cells(line)) for line in lines}) > len(lines) + 4:
+            return 0
+        filled = [cell for cell in cells if not is_missing(cell)]
+        return sum(map(is_number, filled)) / max(1, len(filled))
+
+    shares = [share_of_numbers(dialect) for dialect in dialects]
+    # 0,5;1,5;ok also splits at its commas, but those belong to its numbers.
+    if len(dialects) > 2 and dialects[-2].delimiter == "," and shares[0] > 0:
+        only_in_numbers = all(is_number(cell) for cell in dialects[0].cells(lines[0]) if "," in cell)
+        shares[-2] = 0 if only_in_numbers else shares[-2]
+    return dialects[shares.index(max(shares))]
+
+
+def find_decimal_mark(dialect: Dialect, numbers: Sequence[str], name: str) -> Dialect:
+    """Decided by a number in which the mark cannot be grouping thousands."""
+    with_comma = [cell for cell in numbers if "," in cell]
+    if not with_comma:
+        return dialect
+    comma, point = (
+        next((cell for cell in numbers if mark in cell and not _GROUPED[mark].fullmatch(_plain(cell))), None)
+        for mark in ",."
+    )
+    if comma is not None and point is not None:
+        raise DataError(f"{name} mixes decimal commas ({comma}) and points ({point}). Save it with only one of them.")
+    if comma is None and point is None:
+        raise DataError(
+            f"In {name}, the comma of {with_comma[0]} could mark decimals or thousands. "
+            "Save it with decimal points and no thousands separators."
+        )
+    return replace(dialect, decimal_comma=comma is not None)
