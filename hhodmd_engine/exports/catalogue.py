@@ -1,0 +1,98 @@
+"""The export formats. The engine, the command, HTTP and the web view all work from this one list."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hhodmd_engine.description import FROM_NUMPY, MAX_VARIABLES, Name
+from hhodmd_engine.figures.catalogue import FIELD, MODES, SWEEP, Entry
+from hhodmd_engine.figures.options import Index
+from hhodmd_engine.summary import Summary
+
+if TYPE_CHECKING:
+    from hhodmd_engine.dataset import Dataset
+    from hhodmd_engine.result import Result
+
+ExportName = Literal[
+    "report.html",
+    "modes.csv",
+    "variables.csv",
+    "clusters.csv",
+    "iterations.csv",
+    "sweep.csv",
+    "result.mat",
+    "modes.vtk",
+]
+
+
+class ExportOptions(BaseModel):
+    """The tables take no options: they are always whole."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    variables: Annotated[list[Name], FROM_NUMPY] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_VARIABLES,
+        description="Which variables (default: all; in the report's figures, one from each cluster).",
+    )
+    modes: Annotated[list[Index], FROM_NUMPY] | None = Field(
+        None,
+        min_length=1,
+        max_length=1000,
+        description="Which modes go into modes.vtk and the report, from 0 (default: the leading ones).",
+    )
+
+
+@dataclass(frozen=True)
+class Source:
+    """What an export is made from."""
+
+    result: "Result"
+    dataset: "Dataset | None"
+    options: ExportOptions
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(self.options.variables or self.result.names))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportEntry(Entry):
+    media_type: str = "text/csv"
+    holds_fields: bool = False  # and so grows with the grid
+
+
+EXPORTS: dict[str, ExportEntry] = {
+    "report.html": ExportEntry(
+        description="One page with the warnings, tables and figures, to send or archive.",
+        maker="report:write",
+        media_type="text/html",
+    ),
+    "modes.csv": ExportEntry(description="Every mode's frequency, growth rate and amplitudes.", maker="tables:modes"),
+    "variables.csv": ExportEntry(description="Every variable's cluster and errors.", maker="tables:variables"),
+    "clusters.csv": ExportEntry(description="Every cluster's members, errors and stability.", maker="tables:clusters"),
+    "iterations.csv": ExportEntry(
+        description="The errors and leading frequencies of every iteration.", maker="tables:iterations"
+    ),
+    "sweep.csv": ExportEntry(description="Every setting of the sweep.", maker="tables:sweep", needs=(SWEEP,)),
+    "result.mat": ExportEntry(
+        description="Means, modes and frequencies for MATLAB and Octave.",
+        maker="matlab:write",
+        media_type="application/x-matlab-data",
+        holds_fields=True,
+    ),
+    "modes.vtk": ExportEntry(
+        description="Means and leading modes on the grid or mesh, for ParaView.",
+        maker="paraview:write",
+        media_type="application/octet-stream",
+        needs=(MODES, FIELD),
+        holds_fields=True,
+    ),
+}
+
+
+def standard_exports(summary: Summary) -> list[str]:
+    """The report and the tables that apply to a result: all that stays small."""
+    return [name for name, entry in EXPORTS.items() if not entry.holds_fields and entry.applies_to(summary)]

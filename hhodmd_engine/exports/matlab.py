@@ -1,0 +1,93 @@
+"""The result as a MAT-file (version 5), written one variable at a time. docs/figures.md lists what it holds."""
+
+import re
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import savemat
+
+from hhodmd_engine.errors import LimitError
+from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.result import Result
+
+_LARGEST_STRUCT = 2**31 - 2**20  # bytes; the format allows 2 GiB for each variable
+_LONGEST_IDENTIFIER = 63
+_KEYWORDS = (
+    "break case catch classdef continue else elseif end for function global if otherwise parfor persistent return "
+    "spmd switch try while"
+)
+
+
+def write(source: Source, path: Path) -> None:
+    result, names = source.result, source.variables
+    for name in names:
+        _require_fit(result, name)
+    identifiers = _identifiers(names)
+    with path.open("wb") as file:
+        # savemat writes the file's header only at its start, so later calls append.
+        savemat(file, {"hhodmd": _overview(result, names, identifiers)}, oned_as="column")
+        for name, identifier in zip(names, identifiers, strict=True):
+            savemat(file, {identifier: _variable(result, name)}, oned_as="column")
+
+
+def _overview(result: Result, names: list[str], identifiers: list[str]) -> dict[str, Any]:
+    summary, geometry = result.summary(), result.geometry
+    return {
+        "names": _cells(names),
+        "structs": _cells(identifiers),
+        "times": result.times,
+        "t0": summary.spec.t0,
+        "dt": summary.spec.dt,
+        "axes": _cells(list(geometry.axes)),
+        "points": np.zeros(0) if geometry.points is None else geometry.points,
+        "labels": _cells(list(geometry.labels)),
+        "summary": summary.model_dump_json(),
+    }
+
+
+def _variable(result: Result, name: str) -> dict[str, Any]:
+    summary = result.summary()
+    variable = summary.variables.get(name)
+    modes = summary.clusters[variable.cluster].modes if variable else []
+    space = result.space or (1,)
+    return {
+        "name": name,
+        "unit": (variable and variable.unit) or "",
+        "cluster": float(variable.cluster + 1 if variable else 0),
+        "mean": result.mean(name).reshape(space),
+        "modes": result.modes(name).reshape(*space, len(modes)),
+        "frequency": np.array([mode.frequency for mode in modes]),
+        "omega": np.array([mode.omega for mode in modes]),
+        "growth_rate": np.array([mode.growth_rate for mode in modes]),
+        "weight": result.exponents[variable.cluster].multiplicity.astype(float) if variable else np.zeros(0),
+    }
+
+
+def _require_fit(result: Result, name: str) -> None:
+    variable = result.summary().variables.get(name)
+    size = 16 * prod(result.space) * (1 + len(variable.amplitudes) if variable else 1)
+    if size > _LARGEST_STRUCT:
+        raise LimitError(
+            f"The modes of {name!r} take {size / 2**30:.1f} GiB, and a MAT-file holds 2 GiB for each variable. "
+            "Use the result's npz file, or run the analysis with a smaller max_modes.",
+            "variables",
+        )
+
+
+def _identifiers(names: list[str]) -> list[str]:
+    """A distinct MATLAB name for each: CH2(S) becomes CH2_S."""
+    taken, chosen = {"hhodmd", *_KEYWORDS.split()}, []
+    for number, name in enumerate(names, 1):
+        identifier = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+        identifier = (identifier if identifier[:1].isalpha() else f"v{identifier}")[: _LONGEST_IDENTIFIER - 12]
+        while identifier in taken:
+            identifier += f"_{number}"
+        taken.add(identifier)
+        chosen.append(identifier)
+    return chosen
+
+
+def _cells(items: list[Any]) -> Any:
+    return np.fromiter(items, dtype=object, count=len(items))

@@ -1,0 +1,94 @@
+"""Means and modes on the dataset's grid or mesh, as one VTK file. Its legacy format holds any kind of grid."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array
+from hhodmd_engine.errors import DataError, LimitError
+from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.figures.section import page_rank
+from hhodmd_engine.result import Result
+
+_MODES_BY_DEFAULT = 5
+_MOST_BYTES = 2 * 2**30  # VTK writes from memory
+
+
+def write(source: Source, path: Path) -> None:
+    if not find_spec("pyvista"):
+        raise DataError("Writing VTK needs the vtk extra. Install it with: pip install 'hhodmd[vtk]'", "name")
+    result = source.result
+    chosen = {name: _chosen_modes(source, name) for name in source.variables}
+    if (size := 8 * prod(result.space) * sum(1 + 2 * len(indices) for indices in chosen.values())) > _MOST_BYTES:
+        raise LimitError(
+            f"These modes take {size / 2**30:.1f} GiB, and the limit for a VTK file is {_MOST_BYTES // 2**30} GiB. "
+            "Choose fewer variables or modes.",
+            "variables",
+        )
+    grid, fastest_first = _grid(result, path.with_suffix(".vtu"))
+    on_cells = result.geometry.mesh is not None and _lies_on_cells(grid, result)
+    arrays = grid.cell_data if on_cells else grid.point_data
+    for name, indices in chosen.items():
+        for label, field in _fields(result, name, indices):
+            arrays.set_array(field.transpose(fastest_first).ravel(order="F"), label)
+    grid.save(path)
+
+
+def _chosen_modes(source: Source, name: str) -> list[int]:
+    variable = source.result.summary().variables.get(name)
+    if variable is None:
+        return []
+    return source.options.modes or list(range(min(len(variable.amplitudes), _MODES_BY_DEFAULT)))
+
+
+def _fields(result: Result, name: str, indices: list[int]) -> Iterator[tuple[str, Array]]:
+    summary, mean = result.summary(), result.mean(name)
+    label = "".join(letter if letter.isprintable() else " " for letter in name)
+    if np.iscomplexobj(mean):
+        yield from ((f"{label} mean re", mean.real), (f"{label} mean im", mean.imag))
+    else:
+        yield f"{label} mean", mean
+    for index, mode in zip(indices, np.moveaxis(result.modes(name, indices or slice(0)), -1, 0), strict=True):
+        frequency = summary.clusters[summary.variables[name].cluster].modes[index].frequency
+        yield f"{label} mode {index} f={frequency:.5g} re", mode.real
+        yield f"{label} mode {index} f={frequency:.5g} im", mode.imag
+
+
+def _grid(result: Result, scratch: Path) -> tuple[Any, list[int]]:
+    """The grid, and the spatial axes in the order in which it counts through them."""
+    import pyvista
+
+    geometry, space = result.geometry, result.space
+    in_c_order = list(range(len(space)))[::-1]
+    if geometry.mesh is not None:
+        scratch.write_bytes(geometry.mesh)
+        return pyvista.read(scratch), in_c_order
+    if geometry.points is not None:
+        points = np.zeros((prod(space), 3))
+        points[:, : geometry.points.shape[-1]] = geometry.points.reshape(len(points), -1)
+        if len(space) not in (2, 3):
+            return pyvista.PolyData(points), in_c_order
+        curvilinear = pyvista.StructuredGrid()
+        curvilinear.points, curvilinear.dimensions = points, (*space[::-1], 1)[:3]
+        return curvilinear, in_c_order
+    if len(space) > 3:
+        raise DataError(
+            f"The data have {len(space)} spatial axes, and a VTK grid has three at most. Export result.mat."
+        )
+    # Axes that are named x, y and z keep their directions; otherwise the last is x, as in the figures.
+    ranks = [page_rank(label) for label in geometry.labels]
+    order = sorted(in_c_order, key=lambda axis: ranks[axis] or 0) if ranks and None not in ranks else in_c_order
+    positions = geometry.axes or [np.arange(length, dtype=float) for length in space]
+    along = [np.array(positions[axis], dtype=float) for axis in order] + [np.zeros(1)] * (3 - len(space))
+    return pyvista.RectilinearGrid(*along), order
+
+
+def _lies_on_cells(mesh: Any, result: Result) -> bool:
+    count, points = prod(result.space), result.geometry.points
+    if mesh.n_cells == mesh.n_points and points is not None:
+        return not np.allclose(mesh.points, points.reshape(count, -1))
+    return bool(mesh.n_cells == count)

@@ -1,0 +1,157 @@
+"""The kinds of figure. The engine, the command, HTTP and the web view all work from this one list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+from hhodmd_engine.errors import SpecError, listing, suggestion
+from hhodmd_engine.summary import Summary
+
+FigureKind = Literal[
+    "spectrum",
+    "modes",
+    "reconstruction",
+    "probe",
+    "clusters",
+    "iterations",
+    "improvement",
+    "singular-values",
+    "sweep",
+    "animation",
+]
+FigureFormat = Literal["png", "svg", "pdf", "gif"]
+
+MEDIA_TYPES: dict[FigureFormat, str] = {
+    "png": "image/png",
+    "svg": "image/svg+xml",
+    "pdf": "application/pdf",
+    "gif": "image/gif",
+}
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a result must have for a figure or an export to make sense."""
+
+    met_by: Callable[[Summary], bool]
+    otherwise: str
+
+
+MODES = Need(
+    lambda summary: any(cluster.modes for cluster in summary.clusters),
+    "The result has no modes, since nothing in it changes with time. Ask for its probe figure instead.",
+)
+FIELD = Need(
+    lambda summary: prod(summary.spec.shape[1:-1]) > 1,
+    "The data are of a single point, so there is no field to show. Ask for the probe figure instead.",
+)
+HIERARCHY = Need(
+    lambda summary: len(summary.clusters) > 1,
+    "The result has a single cluster, so it is the same as one global fit. Ask for the clusters figure instead.",
+)
+SWEEP = Need(
+    lambda summary: summary.sweep is not None,
+    "The result is not of a sweep. Run it again with lists for scaling, d or svd_tol.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    description: str
+    maker: str  # module:function, imported on first use
+    needs: tuple[Need, ...] = ()
+
+    def applies_to(self, summary: Summary) -> bool:
+        return all(need.met_by(summary) for need in self.needs)
+
+    def require(self, summary: Summary, field: str) -> None:
+        for need in self.needs:
+            if not need.met_by(summary):
+                raise SpecError(need.otherwise, field)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FigureEntry(Entry):
+    title: str
+    formats: tuple[FigureFormat, ...] = ("png", "svg", "pdf")
+
+
+FIGURES: dict[str, FigureEntry] = {
+    "spectrum": FigureEntry(
+        title="Spectrum",
+        description="Amplitude and growth rate against frequency.",
+        maker="spectra:spectrum",
+        needs=(MODES,),
+    ),
+    "modes": FigureEntry(
+        title="Mode shapes",
+        description="The shapes of the modes, in physical units.",
+        maker="shapes:modes",
+        needs=(MODES,),
+    ),
+    "reconstruction": FigureEntry(
+        title="Reconstruction",
+        description="One snapshot beside its reconstruction, and their difference.",
+        maker="shapes:reconstruction",
+        needs=(FIELD,),
+    ),
+    "probe": FigureEntry(
+        title="Probe",
+        description="The history at one point, with its forecast.",
+        maker="history:probe",
+    ),
+    "clusters": FigureEntry(
+        title="Cluster table",
+        description="Each cluster's variables, leading frequencies and error.",
+        maker="hierarchy:clusters",
+        needs=(MODES,),
+    ),
+    "iterations": FigureEntry(
+        title="Iterations",
+        description="The leading frequencies and the three errors at each iteration.",
+        maker="hierarchy:iterations",
+        needs=(MODES, HIERARCHY),
+    ),
+    "improvement": FigureEntry(
+        title="Improvement",
+        description="How much each variable gains over one global HODMD.",
+        maker="hierarchy:improvement",
+        needs=(MODES, HIERARCHY),
+    ),
+    "singular-values": FigureEntry(
+        title="Singular values",
+        description="The singular values at each iteration, with the tolerance.",
+        maker="spectra:singular_values",
+        needs=(MODES,),
+    ),
+    "sweep": FigureEntry(
+        title="Sweep map",
+        description="The error of every setting, and the frequencies and clusters that persist.",
+        maker="sweep_map:sweep",
+        needs=(SWEEP,),
+    ),
+    "animation": FigureEntry(
+        title="Animation",
+        description="A mode through one period.",
+        maker="shapes:animation",
+        needs=(MODES, FIELD),
+        formats=("gif",),
+    ),
+}
+
+
+def standard_figures(summary: Summary) -> list[str]:
+    """The still figures that apply to a result."""
+    return [kind for kind, entry in FIGURES.items() if "png" in entry.formats and entry.applies_to(summary)]
+
+
+def figure_format(kind: str, asked: str | None) -> FigureFormat:
+    """The format asked for, checked, or else the figure's usual one."""
+    if kind not in FIGURES:
+        raise SpecError(f"There is no figure {kind!r}. {suggestion(kind, list(FIGURES))}", "kind")
+    formats = FIGURES[kind].formats
+    for format in formats:
+        if asked in (None, format):
+            return format
+    raise SpecError(f"The {kind} figure cannot be written as {asked!r}. Choose from {listing(formats)}.", "format")

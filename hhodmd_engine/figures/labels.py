@@ -1,0 +1,54 @@
+"""Words and numbers for axes, titles and tables."""
+
+from dataclasses import dataclass
+
+from hhodmd_engine.summary import Cluster, Mode, Summary
+
+_SECONDS = ("s", "sec", "second", "seconds")
+
+
+def with_unit(quantity: str, unit: str | None) -> str:
+    return f"{quantity} [{unit}]" if unit else quantity
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%" if abs(share) < 9 else f"{100 * share:.0f}%"
+
+
+def cluster_name(index: int, cluster: Cluster) -> str:
+    others = len(cluster.variables) - 1
+    return f"Cluster {index + 1}: {cluster.representative}" + (f" and {others} more" if others else "")
+
+
+def leading_frequencies(cluster: Cluster, most: int = 3) -> str:
+    return ", ".join(f"{mode.frequency:.4g}" for mode in cluster.modes[:most])
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Labels for time and its inverse, with their units where the data have one."""
+
+    unit: str | None
+    duration: float  # of the record
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Clock":
+        return cls(summary.time_unit, summary.spec.dt * summary.spec.shape[-1])
+
+    @property
+    def rate_unit(self) -> str | None:
+        return self.unit and f"1/{self.unit}"
+
+    @property
+    def frequency_unit(self) -> str | None:
+        return "Hz" if self.unit in _SECONDS else self.rate_unit
+
+    def time(self, value: float) -> str:
+        return f"t = {value:.7g} {self.unit or ''}".rstrip()
+
+    def mode(self, mode: Mode) -> str:
+        """Its frequency, and its growth rate if that changes it by a tenth or more over the record."""
+        text = f"f = {mode.frequency:.4g} {self.frequency_unit or ''}".rstrip()
+        if abs(mode.growth_rate) * self.duration > 0.1:
+            text += f", δ = {mode.growth_rate:.3g}".replace("-", "\N{MINUS SIGN}", mode.growth_rate < 0)
+        return text

@@ -1,0 +1,53 @@
+"""From a kind of figure to the bytes of its file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pkgutil import resolve_name
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from hhodmd_engine.figures.catalogue import FIGURES, FigureFormat
+from hhodmd_engine.figures.scene import Scene
+from hhodmd_engine.figures.style import house_style
+
+_FRAME_MILLISECONDS = 70
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def figure(kind: str, scene: Scene) -> Figure:
+    with _frames(kind, scene) as frames:
+        first = next(frames)
+        first.draw_without_rendering()  # ticks are made at the first drawing, and must get the house style
+        return first
+
+
+def encoded(kind: str, format: FigureFormat, scene: Scene) -> bytes:
+    file = BytesIO()
+    with _frames(kind, scene) as frames:
+        if format == "gif":
+            first, *rest = (_photograph(frame, scene.options.dpi or 100) for frame in frames)
+            first.save(file, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0)
+        else:
+            next(frames).savefig(file, format=format, dpi=scene.options.dpi or 200, metadata=_UNDATED.get(format))
+    return file.getvalue()
+
+
+@contextmanager
+def _frames(kind: str, scene: Scene) -> Iterator[Iterator[Figure]]:
+    entry = FIGURES[kind]
+    entry.require(scene.summary, "kind")
+    with house_style():
+        drawn = resolve_name(f"{__package__}.{entry.maker}")(scene)
+        yield iter([drawn]) if isinstance(drawn, Figure) else drawn
+
+
+def _photograph(frame: Figure, dpi: int) -> Image.Image:
+    frame.set_dpi(dpi)
+    canvas = FigureCanvasAgg(frame)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    frame.set_layout_engine("none")  # so that nothing shifts between frames
+    return Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB").quantize()  # type: ignore[no-untyped-call]

@@ -1,0 +1,219 @@
+"""The numbers behind a figure or a panel of the web view. Only the cells that are shown are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.dataset import Dataset
+from hhodmd_engine.errors import DataError, SpecError, unknown_variable
+from hhodmd_engine.figures.colour_scale import largest
+from hhodmd_engine.figures.labels import Clock, with_unit
+from hhodmd_engine.figures.options import FigureOptions, Part
+from hhodmd_engine.figures.section import Section, section_of
+from hhodmd_engine.result import FieldSource, Result
+from hhodmd_engine.summary import Mode, Summary
+from hhodmd_engine.timeline import Timeline
+
+_ROWS_BY_DEFAULT = 4
+_MODES_BY_DEFAULT = 3
+_MOST_TIMES = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    time: float
+    model: Reals
+    original: Reals | None
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    point: tuple[int, ...]
+    times: Reals  # the record, then the forecast
+    model: Reals
+    stamps: Reals | None  # of the original, which may go on beyond the snapshots that were analysed
+    original: Reals | None
+
+
+class Scene:
+    """A result, perhaps its data, and the choices of what to show. Of complex data, real parts are shown."""
+
+    def __init__(
+        self, result: Result, dataset: Dataset | None, options: FigureOptions, section: Section | None = None
+    ) -> None:
+        if dataset is not None and dataset.space != result.space:
+            raise DataError(
+                f"The dataset has a spatial shape of {dataset.space}, and the result of {result.space}. "
+                "Give the data that were analysed."
+            )
+        for name in options.variables or ():
+            if name not in result.names:
+                raise unknown_variable(name, result.names, "variables")
+        self.summary, self.dataset, self.options = result.summary(), dataset, options
+        self.clock = Clock.of(self.summary)
+        self._result = _with_source(result, _Remembered(result.source))
+        self._section = section
+
+    @property
+    def section(self) -> Section:
+        self._section = self._section or section_of(self._result.space, self._result.geometry, self.options)
+        return self._section
+
+    @property
+    def variables(self) -> list[str]:
+        """Those asked for; or all of a few; or one from each of the first clusters."""
+        varying = list(self.summary.variables)
+        if len(varying) > _ROWS_BY_DEFAULT:
+            first = varying[0]  # often the one that matters most, such as temperature
+            varying = [first if first in each.variables else each.representative for each in self.summary.clusters]
+        return self.options.variables or (varying or self._result.names)[:_ROWS_BY_DEFAULT]
+
+    @property
+    def times(self) -> Reals:
+        return self._result.times
+
+    def unit(self, name: str) -> str | None:
+        return self.summary.variables[name].unit if name in self.summary.variables else None
+
+    def quantity(self, name: str) -> str:
+        """What a snapshot or a history of the variable shows, without its unit."""
+        return f"Re {name}" if np.iscomplexobj(self._result.source.fields(name)[0]) else name
+
+    def label(self, name: str) -> str:
+        return with_unit(self.quantity(name), self.unit(name))
+
+    def modes_of(self, name: str) -> list[Mode]:
+        if name not in self.summary.variables:
+            raise SpecError(f"{name!r} is constant in time, so it has no modes. Choose another variable.", "variables")
+        return self.summary.clusters[self.summary.variables[name].cluster].modes
+
+    def chosen_modes(self, name: str) -> list[int]:
+        return self.options.modes or list(range(len(self.modes_of(name))))[:_MODES_BY_DEFAULT]
+
+    def mode(self, name: str, index: int, steps: Array | None = None) -> Complexes:
+        """(cell,) at the first snapshot, as `Result.modes` gives it; (cell, step) at `steps`."""
+        if index >= (count := len(self.modes_of(name))):
+            raise SpecError(f"{name!r} has {count} modes, so there is no mode {index}. They count from 0.", "modes")
+        exponent = self._result.exponents[self.summary.variables[name].cluster][np.array([index])]
+        shape = np.atleast_1d(self._result.source.fields(name)[1][index][self.section.index])
+        if steps is None:
+            return shape * exponent.dynamics(np.zeros(1))[0, 0]  # type: ignore[no-any-return]
+        return shape[:, None] * exponent.dynamics(steps)
+
+    def reconstruction(self, name: str, times: Array) -> Reals:
+        """(cell, time)"""
+        shown = _with_source(self._result, _Cells(self._result.source, self.section.index))
+        return np.atleast_2d(shown.reconstruct(name, times).real)
+
+    def snapshot(self, name: str) -> Snapshot:
+        """At the stored snapshot nearest to the time asked for. Beyond the data there is no original."""
+        time = float(self.times[-1]) if self.options.time is None else self.options.time
+        original = None
+        if self.dataset is not None:
+            stamps, margin = self.dataset.stamps[self._kept], self.summary.spec.dt / 2
+            if stamps[0] - margin <= time <= stamps[-1] + margin:
+                nearest = self._kept[np.abs(stamps - time).argmin()]
+                time = float(self.dataset.stamps[nearest])
+                original = _reals(self.dataset.field(name)[..., nearest][self.section.index])
+        return Snapshot(time, self.reconstruction(name, np.array([time]))[:, 0], original)
+
+    def history(self, name: str) -> History:
+        point, spec = self._probe(name), self.summary.spec
+        end = self.times[-1] + self.clock.duration / 2 if self.options.until is None else self.options.until
+        most = max(_MOST_TIMES, 4 * len(self.times))
+        if not spec.t0 + spec.dt <= end <= spec.t0 + most * spec.dt:
+            raise SpecError(
+                f"until={end:g} cannot be drawn. Choose from {spec.t0 + spec.dt:g} to {spec.t0 + most * spec.dt:g}.",
+                "until",
+            )
+        steps = round((end - spec.t0) / spec.dt)
+        times = np.linspace(spec.t0, end, steps * max(1, 1500 // steps) + 1)  # finer than the data, for a smooth line
+        model = self._result.reconstruct(name, times, point=point).real
+        if self.dataset is None:
+            return History(point, times, model, None, None)
+        stamps, margin = self.dataset.stamps[self._kept], spec.dt / 2
+        shown = (spec.t0 - margin <= stamps) & (stamps <= end + margin)
+        return History(point, times, model, stamps[shown], _reals(self.dataset.field(name)[point][self._kept[shown]]))
+
+    @cached_property
+    def _kept(self) -> Indices:
+        """The stored snapshots that no restart replaced."""
+        assert self.dataset is not None
+        return Timeline.of(self.dataset.stamps).kept
+
+    def _probe(self, name: str) -> tuple[int, ...]:
+        if self.options.point is not None:
+            return tuple(self.options.point)
+        if name in self.summary.variables and self.modes_of(name):
+            strength = self.mode(name, 0)
+        else:
+            strength = self.reconstruction(name, self.times[:1])[:, 0]
+        return self.section.point(int(np.nan_to_num(np.abs(strength), nan=-1).argmax()))
+
+
+def part_of(mode: Complexes, part: Part) -> Reals:
+    if part == "peak":
+        mode = at_peak(mode)
+    return {"imag": np.imag, "abs": np.abs, "phase": np.angle}.get(part, np.real)(mode)  # type: ignore[operator, no-any-return]
+
+
+def at_peak(mode: Complexes) -> Complexes:
+    """Turned, by at most a quarter of a period, so that its real part is as large as it gets."""
+    unit = mode / (largest(mode) or 1)
+    return mode * np.exp(-0.5j * np.angle(np.nansum(unit * unit)))  # type: ignore[no-any-return]
+
+
+def mean_amplitudes(summary: Summary, cluster: int, name: str | None = None) -> list[float]:
+    """Averaged over the record, so that a short transient does not outrank a lasting mode.
+
+    In a variable's physical units, or without one in the cluster's scaled units.
+    """
+    modes, duration = summary.clusters[cluster].modes, Clock.of(summary).duration
+    if name is None:
+        return [mode.contribution / duration for mode in modes]
+    return [
+        own / mode.amplitude * mode.contribution / duration if mode.amplitude else 0.0
+        for own, mode in zip(summary.variables[name].amplitudes, modes, strict=True)
+    ]
+
+
+def _reals(values: Array) -> Reals:
+    return np.atleast_1d(np.ma.filled(np.ma.asarray(values).real.astype(float), np.nan))
+
+
+def _with_source(result: Result, source: FieldSource) -> Result:
+    return Result(result.summary(), result.names, result.exponents, source, result.geometry)
+
+
+class _View:
+    """A field source that stands in front of another."""
+
+    def __init__(self, source: FieldSource) -> None:
+        self._source = source
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+        return self._source.all_fields()
+
+
+class _Remembered(_View):
+    """Keeps the last variable, since a fresh result forms its fields from the data each time."""
+
+    _last: tuple[str, tuple[Array, Complexes]] | None = None
+
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        if self._last is None or self._last[0] != name:
+            self._last = name, self._source.fields(name)
+        return self._last[1]
+
+
+class _Cells(_View):
+    def __init__(self, source: FieldSource, index: tuple[Indices, ...]) -> None:
+        super().__init__(source)
+        self._index = index
+
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        mean, modes = self._source.fields(name)
+        return np.asarray(mean[self._index]), modes[(slice(None), *self._index)]
