@@ -8,23 +8,24 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from hhodmd_engine.calibration import Holdout, calibrate, forecast_error
+from hhodmd_engine.calibration import calibrate
 from hhodmd_engine.cautions import cautions
 from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.description import Description
-from hhodmd_engine.errors import SpecError, listing, suggestion, validated
+from hhodmd_engine.errors import SpecError, listing, validated
 from hhodmd_engine.fields import FieldMaker, measured
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.hierarchy import deliver, split, stability, with_tolerance_rule
+from hhodmd_engine.holdout import Holdout
 from hhodmd_engine.live_fields import LiveFields
 from hhodmd_engine.plan import make_plan
 from hhodmd_engine.report import Reporter
 from hhodmd_engine.resources import Progress, Resources
 from hhodmd_engine.result import Result
 from hhodmd_engine.sketch.cache import cached_sketch
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.spec import Spec, split_options
 from hhodmd_engine.summary import Calibration, ResolvedSpec, Summary, Sweep
 from hhodmd_engine.sweep import sweep
 from hhodmd_engine.tensor import Tensor
@@ -80,12 +81,7 @@ def analyze(
 
 
 def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
-    known = [*Spec.model_fields, *Description.model_fields]
-    for option in options.keys() - known:
-        raise SpecError(f"There is no option {option!r}. {suggestion(option, known)}", option)
-    described = {key: value for key, value in options.items() if key in Description.model_fields}
-    chosen = {key: value for key, value in options.items() if key in Spec.model_fields}
-    spec = validated(Spec, (spec.model_dump(exclude_unset=True) if spec else {}) | chosen)
+    spec, described = split_options(spec, options)
     if not isinstance(data, Dataset):
         weights = described.pop("weights", None)  # an array as large as the grid: too slow to validate as a list
         return Dataset.from_array(data, validated(Description, described), weights=weights), spec
@@ -110,7 +106,7 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
     if len(fitter.variables):
         holdout = Holdout(fitter)
         settings, calibration, swept = _choose(fitter, holdout, settings, stage)
-        forecast = forecast_error(holdout, settings)
+        forecast = holdout.forecast_error(settings)
 
     def with_true_errors(model: Model) -> Model:
         stage("clustering", 0)
@@ -118,7 +114,9 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
 
     levels = split(fitter, lambda left: with_true_errors(fitter.fit(left, settings)))
     stage("refining", 0)
-    hierarchy = deliver(fitter, levels, lambda model: measured(model, sketch, fitter.workers, fitter.resources))
+    hierarchy = deliver(
+        fitter, settings, levels, lambda model: measured(model, sketch, fitter.workers, fitter.resources)
+    )
     stabilities = stability(fitter, settings, levels)
 
     reporter, tensor = Reporter(fitter, settings.scaling), sketch.tensor

@@ -14,6 +14,7 @@ _STARVED_FIT = 0.05
 _POOR_FORECAST = 0.8
 _LOW_STABILITY = 0.7
 _NEAR_NYQUIST = 0.97
+_LASTING = -0.5  # growth per snapshot; a mode that dies faster has no sharp frequency
 _NOTABLE_CONTRIBUTION = 0.02  # of the leading mode's
 
 
@@ -62,15 +63,15 @@ def _forecast(summary: Summary) -> Iterator[str]:
     error = summary.forecast_error
     if summary.calibration and summary.calibration.goal == "spectrum":
         yield (
-            "The model does not forecast these data: no setting did much better than the mean, as with turbulence, noise "
-            "or a one-off transient. It was tuned for a spectrum instead. Read its leading frequencies, do not use it "
-            "beyond the data, and try a longer record."
+            "The model does not forecast these data: no setting did much better than the mean, as with turbulence, "
+            "noise or a one-off transient. It was tuned for a spectrum instead. Read its leading frequencies, do not "
+            "use it beyond the data, and try a longer record."
         )
     elif error is not None and error > _POOR_FORECAST:
         yield (
-            f"The model does not forecast these data: fitted on the first four fifths, it does hardly or no better than "
-            f"the mean on the rest (error ratio {error:.2f}). Do not use it beyond the data. Try a longer record, or leave "
-            "d and svd_tol out to have them calibrated."
+            "The model does not forecast these data: fitted on the first four fifths, it does little or no better than "
+            f"the mean on the rest (error ratio {error:.2f}). Do not use it beyond the data. Try a longer record, or "
+            "leave d and svd_tol out to have them calibrated."
         )
 
 
@@ -81,6 +82,7 @@ def _nyquist(summary: Summary) -> Iterator[str]:
         for cluster in summary.clusters
         for mode in cluster.modes
         if abs(mode.omega) * dt > _NEAR_NYQUIST * np.pi
+        and mode.growth_rate * dt > _LASTING
         and mode.contribution > _NOTABLE_CONTRIBUTION * cluster.modes[0].contribution
     ]
     if near:

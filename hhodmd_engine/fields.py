@@ -102,7 +102,7 @@ class FieldMaker:
         if changed.any():
             raise DataError(
                 f"The values of {self.tensor.names[variables[changed.argmax()]]!r} have changed since they were "
-                "analysed, so its modes would be wrong. Analyse the data again, or save the result before changing them."
+                "analysed, so its modes would be wrong. Analyse them again, or save a result before changing its data."
             )
 
 

@@ -7,8 +7,9 @@ from math import ceil, floor
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.fitting.fitter import EXACT, Fitter
+from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
+from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.spec import Spec
 
@@ -28,7 +29,7 @@ class Level:
 
     @property
     def members(self) -> Indices:
-        return self.model.variables[self.taken]  # type: ignore[no-any-return]
+        return self.model.variables[self.taken]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -78,12 +79,12 @@ def split(fitter: Fitter, fit: Callable[[Indices], Model]) -> list[Level]:
     return levels
 
 
-def deliver(fitter: Fitter, levels: list[Level], finish: Callable[[Model], Model]) -> Hierarchy:
+def deliver(fitter: Fitter, settings: Settings, levels: list[Level], finish: Callable[[Model], Model]) -> Hierarchy:
     """Each cluster's own model, and the global one, refined side by side."""
     models = [level.model.only(level.taken) for level in levels]
     if len(levels) > 1:
         models.append(levels[0].model)
-    refined = fitter.workers.map(fitter.refined, models)
+    refined = fitter.workers.map(lambda model: fitter.refined(model, settings), models)
     final = [model if after is model else finish(after) for model, after in zip(models, list(refined), strict=True)]
     return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
 
@@ -108,7 +109,9 @@ def stability(fitter: Fitter, settings: Settings, levels: list[Level]) -> Reals:
         theirs = labels(split(fitter, lambda left: fitter.fit(left, other, flat=True)), fitter.variables)
         return [_share_together(theirs[np.searchsorted(fitter.variables, level.members)]) for level in levels]
 
-    return np.mean(list(fitter.workers.map(shares, [other for other in nearby if other != settings])), axis=0)  # type: ignore[no-any-return]
+    return np.asarray(
+        np.mean(list(fitter.workers.map(shares, [other for other in nearby if other != settings])), axis=0)
+    )
 
 
 def _share_together(labels: Indices) -> float:

@@ -23,7 +23,7 @@ class Svd:
     @property
     def reduced(self) -> Array:
         """The matrix in the coordinates of its left singular vectors (equation 3)."""
-        return self.sigma[:, None] * self.vh  # type: ignore[no-any-return]
+        return self.sigma[:, None] * self.vh
 
     def ratio_rank(self, tol: float) -> int:
         """Equation 4."""
@@ -32,11 +32,17 @@ class Svd:
     def tails(self) -> Reals:
         """The relative Frobenius error at each rank from 0."""
         squares = np.cumsum(np.append(self.sigma**2, self.remainder)[::-1])[::-1]
-        return np.sqrt(squares / squares[0])  # type: ignore[no-any-return]
+        return np.asarray(np.sqrt(squares / squares[0]))
 
     def energy_rank(self, tol: float) -> int:
         """The smallest rank whose relative Frobenius error is at most tol."""
         return max(1, int((self.tails()[:-1] > tol).sum()))
+
+    def by_ratio(self, tol: float) -> "Svd":
+        return self.first(self.ratio_rank(tol))
+
+    def by_energy(self, tol: float) -> "Svd":
+        return self.first(self.energy_rank(tol))
 
     def first(self, rank: int | None) -> "Svd":
         left_out = self.sigma[rank:] if rank is not None else self.sigma[:0]
@@ -48,12 +54,12 @@ def adjoint(matrix: Array) -> Array:
 
 
 def gram(matrix: Array) -> Array:
-    return adjoint(matrix) @ matrix  # type: ignore[no-any-return]
+    return adjoint(matrix) @ matrix
 
 
 def squared_norms(array: Array) -> Reals:
     """Along the last axis."""
-    return np.vecdot(array, array).real  # type: ignore[no-any-return]
+    return np.asarray(np.vecdot(array, array).real)
 
 
 def triangle(matrix: Array) -> Array:
@@ -63,7 +69,7 @@ def triangle(matrix: Array) -> Array:
         return matrix
     step, factor = max(_QR_ROWS, columns), matrix[:0]
     for start in range(0, rows, step):
-        factor = np.linalg.qr(np.vstack([factor, matrix[start : start + step]]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, matrix[start : start + step]]), mode="r"))
     return factor
 
 
@@ -71,7 +77,7 @@ def svd(matrix: Array, tol: float, *, precise: bool, max_rank: int | None = None
     """Enough of the SVD for either rank rule at `tol`."""
     if precise:
         _, sigma, vh = np.linalg.svd(triangle(matrix), full_matrices=False)
-        return Svd(sigma, vh).first(max(1, np.count_nonzero(sigma))).first(max_rank)
+        return Svd(sigma, vh).first(max(1, int(np.count_nonzero(sigma)))).first(max_rank)
     if len(matrix) >= matrix.shape[1]:
         return svd_from_gram(gram(matrix), tol, max_rank)
     left = svd_from_gram(gram(adjoint(matrix)), tol, max_rank)

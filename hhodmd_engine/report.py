@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hhodmd_engine.arrays import Reals
-from hhodmd_engine.fitting.fitter import EXACT, Fitter
+from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
+from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.hierarchy import Hierarchy, Level
 from hhodmd_engine.linalg import squared_norms
 from hhodmd_engine.spec import Scaling
@@ -143,10 +144,12 @@ class Reporter:
 
     def _contributions(self, model: Model, peak_amplitudes: Reals) -> Reals:
         """Equation 8, for modes of unit norm."""
-        return peak_amplitudes * model.exponents.envelopes().sum(axis=1) * self.fitter.sketch.tensor.timeline.dt  # type: ignore[no-any-return]
+        return np.asarray(
+            peak_amplitudes * model.exponents.envelopes().sum(axis=1) * self.fitter.sketch.tensor.timeline.dt
+        )
 
     def _representative(self, ranked: Ranked) -> int:
-        """The member whose spectrum has the largest mean cosine with those of the others; of equals, the best fitted."""
+        """The member whose spectrum has the largest mean cosine with the others'; of equals, the best fitted."""
         spectra = ranked.peak_amplitudes * np.sqrt(squared_norms(ranked.model.exponents.envelopes()))
         spectra /= np.maximum(np.sqrt(squared_norms(spectra)), np.finfo(float).tiny)[:, None]
         likeness = np.round(spectra @ spectra.mean(axis=0), 9)

@@ -12,6 +12,7 @@ from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.errors import SpecError, unknown_variable
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.notebook import summary_html
 from hhodmd_engine.resources import Progress
 from hhodmd_engine.summary import Summary
 
@@ -43,6 +44,9 @@ class Result:
         clusters = self._summary.clusters
         return f"<Result: {len(self.names)} variables in {len(clusters)} clusters, shape {self._summary.spec.shape}>"
 
+    def _repr_html_(self) -> str:
+        return summary_html(self._summary)
+
     @property
     def space(self) -> tuple[int, ...]:
         return tuple(self._summary.spec.shape[1:-1])
@@ -67,7 +71,7 @@ class Result:
         chosen = _chosen(index, len(exponents), name)
         at_start = exponents[chosen].dynamics(np.zeros(1))[:, 0]
         modes = np.moveaxis(self.source.fields(name)[1][chosen], 0, -1) * at_start
-        return modes[..., 0] if isinstance(index, int | np.integer) else modes  # type: ignore[no-any-return]
+        return modes[..., 0] if isinstance(index, int | np.integer) else modes
 
     def reconstruct(
         self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: Sequence[int] | None = None
@@ -80,14 +84,14 @@ class Result:
         mean, modes = self.source.fields(name)
         if point is not None:
             self._check_point(point)
-            mean, modes = mean[(*point, ...)], modes[(slice(None), *point)]
+            mean, modes = np.asarray(mean[tuple(point)]), np.moveaxis(modes, 0, -1)[tuple(point)]
         with np.errstate(over="ignore", invalid="ignore"):
             basis = exponents.basis(steps, grow=grow)
         if not np.isfinite(basis).all():
             raise SpecError("A mode grows past the range of float64 by these times. Ask for nearer times.", "times")
         values = exponents.to_coefficients(modes.reshape(len(modes), mean.size).T) @ basis
         values += mean.reshape(-1, 1)
-        return values.reshape(*mean.shape, len(steps))  # type: ignore[no-any-return]
+        return values.reshape(*mean.shape, len(steps))
 
     def save(self, path: str | PathLike[str], progress: Progress | None = None) -> None:
         """A self-contained npz, which `hhodmd_engine.load` and plain NumPy both open."""
@@ -112,7 +116,7 @@ class Result:
                 f"times={times!r:.80} is not a list of finite times. Give one time or a flat list.", "times"
             )
         with np.errstate(over="ignore"):
-            return (given - spec.t0) / spec.dt
+            return np.asarray((given - spec.t0) / spec.dt)
 
     def _check_point(self, point: Sequence[int]) -> None:
         if len(point) != len(self.space) or not all(-n <= i < n for i, n in zip(point, self.space, strict=True)):

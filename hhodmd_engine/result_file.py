@@ -49,17 +49,19 @@ def _members(result: Result, progress: Progress | None) -> Iterator[tuple[str, A
 def load(path: str | PathLike[str]) -> Result:
     """Open a saved result. The file is mapped, so only what is asked for is read."""
     try:
-        npz = MappedNpz(Path(path))
-        if (version := int(npz["format_version"])) > FORMAT_VERSION:
-            raise DataError(
-                f"{Path(path).name} has result format {version}, and this hhodmd reads up to {FORMAT_VERSION}. "
-                "Upgrade hhodmd."
-            )
-        summary = Summary.model_validate_json(str(npz["summary"]))
+        return from_npz(MappedNpz(Path(path)), Path(path).name)
     except (BadZipFile, KeyError):
         raise DataError(
             f"{Path(path).name} is not a whole hhodmd result. Download or save it again; to analyse data, use read()."
         ) from None
+
+
+def from_npz(npz: MappedNpz, filename: str) -> Result:
+    if (version := int(npz["format_version"])) > FORMAT_VERSION:
+        raise DataError(
+            f"{filename} has result format {version}, and this hhodmd reads up to {FORMAT_VERSION}. Upgrade hhodmd."
+        )
+    summary = Summary.model_validate_json(str(npz["summary"]))
     source = _StoredFields(npz)
     real, snapshots = not np.iscomplexobj(npz["mean_0"]), summary.spec.shape[-1]
     exponents = [Exponents(npz[f"log_mu_{cluster}"], real, snapshots) for cluster in range(len(summary.clusters))]

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from hhodmd_engine.description import FROM_NUMPY, MAX_VARIABLES, Name
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.description import FROM_NUMPY, MAX_VARIABLES, Description, Name
+from hhodmd_engine.errors import SpecError, suggestion, validated
 
 Scaling = Literal["range", "auto", "pareto", "vast", "none"]
 Count = Annotated[int, Field(ge=1, le=10**9)]
@@ -118,3 +118,14 @@ class Spec(BaseModel):
                 f"This sweep has {settings} settings, and the limit is {MAX_SWEEP_SETTINGS}. Shorten the lists.", "d"
             )
         return self
+
+
+def split_options(spec: Spec | None, options: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
+    """The spec with its options applied, and the options that describe the data, not yet validated."""
+    known = [*Spec.model_fields, *Description.model_fields]
+    for option in options:
+        if option not in known:
+            raise SpecError(f"There is no option {option!r}. {suggestion(option, known)}", option)
+    given = spec.model_dump(exclude_unset=True, include=set(Spec.model_fields)) if spec else {}
+    chosen = {key: value for key, value in options.items() if key in Spec.model_fields}
+    return validated(Spec, given | chosen), {key: value for key, value in options.items() if key not in chosen}

@@ -83,12 +83,16 @@ class Reduction(BaseModel):
 
 
 class Trial(BaseModel):
+    """One candidate. An error of 1 is no better than the mean."""
+
     d: int
     svd_tol: float
     stride: int = Field(description="Exponents were sought in every stride-th snapshot, after a low-pass filter.")
     rank: int
     mode_count: int
+    fit_error: float
     forecast_error: float
+    refined: bool = Field(False, description="Scored after variable projection.")
 
 
 class Calibration(BaseModel):

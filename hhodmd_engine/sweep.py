@@ -44,7 +44,7 @@ def sweep(fitter: Fitter, settings: list[Settings], report: Callable[[float], No
 
 def _run(fitter: Fitter, settings: Settings) -> _Outcome:
     levels = split(fitter, lambda left: fitter.fit(left, settings))
-    hierarchy, reporter = deliver(fitter, levels, lambda model: model), Reporter(fitter, settings.scaling)
+    hierarchy, reporter = deliver(fitter, settings, levels, lambda model: model), Reporter(fitter, settings.scaling)
     row = SweepRow(
         scaling=settings.scaling,
         d=settings.d,

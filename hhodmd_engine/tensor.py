@@ -1,9 +1,10 @@
 """The one way to the data: cache-sized blocks of even float64 snapshots, whatever the array's layout and type."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Tensor:
         self.axis_order = sorted(range(len(dataset.space)), key=lambda axis: -strides[axis + 1])
         self.values = dataset.values.transpose(0, *(axis + 1 for axis in self.axis_order), -1)
         self.space: tuple[int, ...] = self.values.shape[1:-1]
-        self.dtype = np.dtype(complex if self.values.dtype.kind == "c" else float)
+        self.dtype: np.dtype[Any] = np.dtype(complex if self.values.dtype.kind == "c" else float)
         self._rows = np.array([dataset.rows[name] for name in names])
         self._weights = None
         if dataset.weights is not None:
@@ -61,7 +62,7 @@ class Tensor:
         return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
 
     def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
-        """Boxes that cover space, sized for a block of so many variables. Without `whole_axis`, each is a run of points."""
+        """Boxes that cover space, sized for so many variables. Without `whole_axis`, each is a run of points."""
         entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
         room = max(entries // (variable_count * self.count), min_points)
         steps = [1] * len(self.space)
@@ -94,21 +95,23 @@ class Tensor:
         """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
         box = self.stored(variables, tile)
         if isinstance(box, np.ma.MaskedArray):
-            box = box.astype(self.dtype).filled(np.nan)
+            box = np.ma.filled(box.astype(self.dtype), np.nan)
         if self._time_is_fastest:
-            block = np.require(box, self.dtype, "CA").reshape(len(variables), -1, self.count)
+            block = np.require(box, self.dtype, ["C", "A"]).reshape(len(variables), -1, self.count)
         else:  # leave time slowest: BLAS takes either order, and a transposition is dear
-            block = np.require(np.moveaxis(box, -1, 0), self.dtype, "CA").reshape(self.count, len(variables), -1)
+            block = np.require(np.moveaxis(box, -1, 0), self.dtype, ["C", "A"]).reshape(self.count, len(variables), -1)
             block = np.moveaxis(block, 0, -1)
         if self.timeline.uneven is None:
             return block
         neighbours, weights = self._interpolation
         with np.errstate(invalid="ignore"):
-            return sum(block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True))  # type: ignore[no-any-return]
+            return np.asarray(
+                reduce(np.add, (block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True)))
+            )
 
     def means(self, block: Array) -> Array:
         """(variable, point): NaN at masked points."""
-        return block @ np.full(self.count, 1 / self.count)  # type: ignore[no-any-return]
+        return np.asarray(block @ np.full(self.count, 1 / self.count))
 
     def prepared(self, block: Array, tile: Tile, means: Array | None = None) -> Array:
         """A block as the analysis sees it: centred, times the root of the weights, and zero at masked points."""

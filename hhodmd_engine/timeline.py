@@ -11,6 +11,7 @@ from hhodmd_engine.errors import DataError
 MIN_SNAPSHOTS = 3
 _GAP_IN_MEDIAN_STEPS = 20
 _GAP_SHARE_OF_RECORD = 0.02
+_SAME_TIME = 1e-6  # in steps
 _MOST_AMPLIFICATION = 3
 _NEGLIGIBLE_JITTER = 1e-3  # in steps
 
@@ -89,13 +90,15 @@ def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:
     """Drop each snapshot that a later one repeats or steps back over, as after a restart."""
     times = stamps[chosen]
     keep = np.ones(len(times), dtype=bool)
-    keep[:-1] = times[:-1] < np.minimum.accumulate(times[::-1])[::-1][1:]
+    steps = np.diff(times)
+    same = _SAME_TIME * np.median(np.abs(steps)) if len(steps) else 0
+    keep[:-1] = times[:-1] + same < np.minimum.accumulate(times[::-1])[::-1][1:]
     if keep.all():
         return chosen, []
-    steps, dropped = np.diff(times), int((~keep).sum())
-    if not (steps < 0).any():
+    dropped = int((~keep).sum())
+    if not (steps < -same).any():
         return chosen[keep], [f"{dropped} repeated time stamp(s) were merged: the later snapshot is used."]
-    restart = times[1:][steps < 0][0]
+    restart = times[1:][steps < -same][0]
     if dropped > 3 * keep.sum():
         raise DataError(
             f"The times step back to {restart:.6g}, and taking that as a restart would discard {dropped} of "

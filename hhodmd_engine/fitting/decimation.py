@@ -17,7 +17,7 @@ def decimated(reduced: Array, stride: int) -> Array:
         return reduced
     lags = np.arange(-_FILTER_HALF_WIDTH * stride, _FILTER_HALF_WIDTH * stride + 1)
     taps = np.sinc(0.8 * lags / stride) * np.hamming(len(lags))
-    return sliding_window_view(reduced, len(taps), axis=1)[:, ::stride] @ (taps / taps.sum())  # type: ignore[no-any-return]
+    return np.asarray(sliding_window_view(reduced, len(taps), axis=1)[:, ::stride] @ (taps / taps.sum()))
 
 
 def at_full_rate(exponents: Exponents, stride: int, snapshots: int) -> Exponents:

@@ -1,6 +1,8 @@
 """DMD-d on the reduced snapshots (equations 6 and 7), without forming its two large matrices."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -26,63 +28,82 @@ class Expansion:
 
 def dmd_d(reduced: Array, settings: Settings, *, precise: bool) -> Expansion:
     delayed = delay_svd(reduced, settings.d, settings.svd_tol, precise=precise, max_rank=settings.max_rank)
-    return expand(reduced, delayed, settings)
+    return _expand(reduced, delayed.by_energy(settings.svd_tol), settings)
 
 
-def delay_svd(reduced: Array, d: int, tol: float, *, precise: bool, max_rank: int | None) -> Svd:
-    """Of the matrix that stacks d shifted copies of the reduced snapshots."""
+def delay_svd(reduced: Array, d: int, tol: float, *, precise: bool, max_rank: int | None, offset: bool = False) -> Svd:
+    """Of the matrix that stacks d shifted copies of the reduced snapshots; with `offset`, each less its mean."""
     rows, columns = d * len(reduced), reduced.shape[1] - d + 1
-    copies = sliding_window_view(reduced, columns, axis=1)  # (component, delay, column)
-    if precise:
-        return svd(copies.reshape(rows, columns), tol, precise=True, max_rank=max_rank)
-    if rows >= columns:
+    if rows >= columns and not precise:
         products = gram(reduced)
         total = products[:columns, :columns].copy()
         for shift in range(1, d):
             total += products[shift : shift + columns, shift : shift + columns]
+        if offset:
+            total -= total.mean(axis=0)
+            total -= total.mean(axis=1, keepdims=True)
         return svd_from_gram(total, tol, max_rank)
-    step = max(_DELAY_BLOCK_ENTRIES // rows, rows)
-    blocks = [copies[..., start : start + step] for start in range(0, columns, step)]
-    products = np.zeros((rows, rows), reduced.dtype)
-    for block in blocks:
-        products += gram(adjoint(np.ascontiguousarray(block).reshape(rows, -1)))
-    left = svd_from_gram(products, tol, max_rank)
-    states = np.hstack([left.vh @ np.ascontiguousarray(block).reshape(rows, -1) for block in blocks])
+
+    copies = sliding_window_view(reduced, columns, axis=1)  # (component, delay, column)
+    means = copies.mean(axis=-1, keepdims=True) if offset else 0
+    step = columns if precise else max(_DELAY_BLOCK_ENTRIES // rows, rows)
+
+    def blocks() -> Iterator[Array]:
+        for start in range(0, columns, step):
+            yield np.subtract(copies[..., start : start + step], means, order="C").reshape(rows, -1)
+
+    if step >= columns:
+        return svd(next(blocks()), tol, precise=precise, max_rank=max_rank)
+    left = svd_from_gram(reduce(np.add, (gram(adjoint(block)) for block in blocks())), tol, max_rank)
+    states = np.hstack([left.vh @ block for block in blocks()])
     return Svd(left.sigma, states / left.sigma[:, None], left.remainder)
 
 
-def expand(reduced: Array, delayed: Svd, settings: Settings) -> Expansion:
+def exponents_of(delayed: Svd, snapshots: int, *, offset: bool) -> Exponents:
+    """The eigenvalues alone, for a fit that finds its own modes."""
+    return _listed(_logarithm(np.linalg.eigvals(_shift_operator(delayed, offset))), delayed, snapshots)[0]
+
+
+def _expand(reduced: Array, delayed: Svd, settings: Settings) -> Expansion:
     """The modes of the delay matrix, with amplitudes fitted to the reduced snapshots and the weak ones dropped."""
-    delayed = delayed.first(delayed.energy_rank(settings.svd_tol))
-    mu, vectors = np.linalg.eig(_shift_operator(delayed))
-    log_mu = np.log(np.maximum(np.abs(mu), _SMALLEST_EIGENVALUE)) + 1j * np.angle(mu)
+    mu, vectors = np.linalg.eig(_shift_operator(delayed, offset=False))
+    log_mu, snapshots = _logarithm(mu), reduced.shape[1]
     shapes = reduced[:, settings.d - 1 :] @ adjoint(delayed.vh) @ vectors.astype(complex)
     shapes /= np.maximum(np.sqrt(squared_norms(shapes.T)), np.finfo(float).tiny)
-
-    real, snapshots = not np.iscomplexobj(reduced), reduced.shape[1]
     dynamics = Exponents(log_mu, False, snapshots).dynamics()
     lengths = np.sqrt(squared_norms(dynamics))
     weights = _amplitudes(shapes, dynamics / lengths[:, None], reduced)
 
-    size = np.abs(weights)  # proportional to each mode's RMS over the record
-    kept = np.argsort(-size, kind="stable")[: int((size > settings.mode_tol * size.max()).sum())]
-    if real:
-        kept = kept[mu[kept].imag >= 0]
-        log_mu = log_mu.real + 1j * np.abs(log_mu.imag)
-    exponents = Exponents(log_mu, real, snapshots)
-    if settings.max_modes is not None:
-        kept = kept[np.cumsum(exponents.multiplicity[kept]) <= settings.max_modes]
-    modes = (shapes * weights / lengths)[:, kept]
+    exponents, listed = _listed(log_mu, delayed, snapshots)
+    sizes = np.abs(weights[listed])  # proportional to each mode's RMS over the record
+    kept = exponents.strongest(sizes, settings.mode_tol * sizes.max(), settings.max_modes)
+    modes = (shapes * weights / lengths)[:, listed][:, kept]
     return Expansion(exponents[kept], exponents[kept].to_coefficients(modes), len(delayed.sigma))
 
 
-def _shift_operator(delayed: Svd) -> Array:
-    """The least-squares map from each column of vh to the next: similar to the Koopman matrix, and better scaled."""
+def _logarithm(mu: Array) -> Complexes:
+    return np.log(np.maximum(np.abs(mu), _SMALLEST_EIGENVALUE)) + 1j * np.angle(mu)
+
+
+def _listed(log_mu: Complexes, delayed: Svd, snapshots: int) -> tuple[Exponents, Array]:
+    """For real data, one of each conjugate pair; and which those are."""
+    real = not np.iscomplexobj(delayed.vh)
+    listed = (log_mu.imag >= 0) | (not real)
+    return Exponents(log_mu[listed], real, snapshots), listed
+
+
+def _shift_operator(delayed: Svd, offset: bool) -> Array:
+    """The least-squares map from each column of vh to the next: similar to the Koopman matrix, and better scaled.
+
+    With `offset` the map is affine, so no mode is spent on a constant (centred DMD).
+    """
     before, after = delayed.vh[:, :-1], delayed.vh[:, 1:]
-    if squared_norms(delayed.vh[:, -1]) < 1 - 1e-4:
+    if offset:
+        before, after = (part - part.mean(axis=1, keepdims=True) for part in (before, after))
+    if squared_norms(delayed.vh[:, -1]) + offset / delayed.vh.shape[1] < 1 - 1e-4:
         return adjoint(np.linalg.solve(gram(adjoint(before)), before @ adjoint(after)))
     # The last column is needed for the rank, so the map is not unique: take the one of least norm on the true states.
-    return after @ np.linalg.pinv(delayed.sigma[:, None] * before) * delayed.sigma  # type: ignore[no-any-return]
+    return np.asarray(after @ np.linalg.pinv(delayed.sigma[:, None] * before) * delayed.sigma)
 
 
 def _amplitudes(shapes: Complexes, dynamics: Complexes, reduced: Array) -> Complexes:
@@ -90,7 +111,7 @@ def _amplitudes(shapes: Complexes, dynamics: Complexes, reduced: Array) -> Compl
     normal = gram(shapes) * gram(dynamics.T)
 
     def correlation(target: Array) -> Complexes:
-        return np.vecdot(shapes, target @ adjoint(dynamics), axis=0)  # type: ignore[no-any-return]
+        return np.asarray(np.vecdot(shapes.T, dynamics.conj() @ target.T))
 
     try:
         inverse = np.linalg.inv(normal)
@@ -99,7 +120,7 @@ def _amplitudes(shapes: Complexes, dynamics: Complexes, reduced: Array) -> Compl
     if not np.abs(inverse).max() < _NORMAL_EQUATIONS_CONDITION:  # the diagonal of `normal` is 1
         return _amplitudes_by_qr(shapes, dynamics, reduced)
     weights = inverse @ correlation(reduced)
-    return weights + inverse @ correlation(reduced - (shapes * weights) @ dynamics)  # type: ignore[no-any-return]
+    return weights + inverse @ correlation(reduced - (shapes * weights) @ dynamics)
 
 
 def _amplitudes_by_qr(shapes: Complexes, dynamics: Complexes, reduced: Array) -> Complexes:
@@ -111,4 +132,4 @@ def _amplitudes_by_qr(shapes: Complexes, dynamics: Complexes, reduced: Array) ->
     for shape_row, target in zip(shapes_small, targets, strict=True):
         system = triangle(np.vstack([system, np.column_stack([dynamics_small * shape_row, target])]))
     cutoff = np.finfo(float).eps * reduced.size
-    return np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=cutoff)[0]  # type: ignore[return-value]
+    return np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=cutoff)[0].astype(complex)

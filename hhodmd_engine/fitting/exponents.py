@@ -1,10 +1,13 @@
 """The time dependence of a set of modes."""
 
 from dataclasses import dataclass
+from math import isqrt
 
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
+
+_VANISHED = 1e-100  # smaller values would become subnormal in products, which processors handle very slowly
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,7 @@ class Exponents:
 
     @property
     def multiplicity(self) -> Indices:
-        return 1 + self.paired  # type: ignore[no-any-return]
+        return 1 + self.paired
 
     @property
     def mode_count(self) -> int:
@@ -38,17 +41,33 @@ class Exponents:
         """The snapshot at which each mode is largest. Powers are taken from there, so that none overflows."""
         return np.where(self.log_mu.real > 0, self.snapshots - 1.0, 0.0)
 
+    def strongest(self, sizes: Reals, threshold: float, max_modes: int | None) -> Indices:
+        """The modes above the threshold (equation 7), strongest first."""
+        order = np.argsort(-sizes, kind="stable")[: int((sizes > threshold).sum())]
+        return order[np.cumsum(self.multiplicity[order]) <= (max_modes or np.inf)]
+
     def dynamics(self, steps: Array | None = None, *, grow: bool = False) -> Complexes:
         """(mode, step), of modulus 1 at each mode's peak. Without `grow`, none exceeds that outside the record."""
-        since_peak = (np.arange(self.snapshots) if steps is None else steps) - self.peaks[:, None]
-        exponent = self.log_mu[:, None] * since_peak
+        if steps is None:
+            return self._over_the_record()
+        exponent = self.log_mu[:, None] * (steps - self.peaks[:, None])
         if not grow:
             np.minimum(exponent.real, 0, out=exponent.real)
-        return np.exp(exponent)  # type: ignore[no-any-return]
+        return np.exp(exponent)
+
+    def _over_the_record(self) -> Complexes:
+        """Each power as a product of a coarse and a fine one, which is ten times faster than an exp for each."""
+        growing, side = self.log_mu.real > 0, isqrt(self.snapshots) + 1
+        fine = np.where(growing, -self.log_mu, self.log_mu)[:, None] * np.arange(side)
+        powers = (np.exp(fine * side)[:, :, None] * np.exp(fine)[:, None, :]).reshape(len(self), side**2)
+        powers = powers[:, : self.snapshots]
+        powers[growing] = powers[growing, ::-1]
+        powers.view(float)[np.abs(powers.view(float)) < _VANISHED] = 0
+        return powers
 
     def envelopes(self) -> Reals:
         """(mode, snapshot): the modulus of the dynamics."""
-        return np.exp(self.log_mu.real[:, None] * (np.arange(self.snapshots) - self.peaks[:, None]))  # type: ignore[no-any-return]
+        return np.exp(self.log_mu.real[:, None] * (np.arange(self.snapshots) - self.peaks[:, None]))
 
     def basis(self, steps: Array | None = None, *, grow: bool = False) -> Array:
         """(mode_count, step): the dynamics in the data's own arithmetic, so two real rows for a pair."""
@@ -65,7 +84,7 @@ class Exponents:
         """The inverse of `to_coefficients`."""
         modes = coefficients[..., : len(self)].astype(complex)
         modes[..., self.paired] += 1j * coefficients[..., len(self) : self.mode_count]
-        return modes / self.multiplicity
+        return np.asarray(modes / self.multiplicity)
 
     def mode_norms(self, energies: Reals) -> Reals:
         """Each mode's norm, from the squared norms of its coefficients."""

@@ -6,20 +6,18 @@ from functools import lru_cache
 import numpy as np
 
 from hhodmd_engine.arrays import Indices, Reals
-from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.decimation import at_full_rate, decimated
-from hhodmd_engine.fitting.least_squares import fit_modes, without_ghosts
+from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
+from hhodmd_engine.fitting.least_squares import fit_modes, select
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.paper import PaperFit
+from hhodmd_engine.fitting.refinement import refine
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import GRAM_PRECISION, Svd
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.build import Sketch
 from hhodmd_engine.spec import Scaling, Spec
 from hhodmd_engine.workers import Workers
-
-EXACT = 1e-6  # errors below this count as equal
-_ALLOWED_LOSS = 1.1  # of any one variable, when its cluster is refined
 
 
 class Fitter:
@@ -44,7 +42,7 @@ class Fitter:
 
     def errors(self, model: Model) -> Reals:
         """Equation 12."""
-        return np.sqrt(model.squared_errors / self.squared_norms[model.variables])  # type: ignore[no-any-return]
+        return np.sqrt(model.squared_errors / self.squared_norms[model.variables])
 
     def fit(self, variables: Indices, settings: Settings, *, flat: bool = False) -> Model:
         """The fit that decides a cluster. `flat` leaves out the HOSVD, and so needs no pass over the data."""
@@ -53,30 +51,37 @@ class Fitter:
         if not self.spec.refine:
             paper = self._flat if flat else self._paper
             return paper.with_errors(paper.decompose(variables, scales, found, settings))
-        tensor = self.sketch.tensor
-        sampled = replace(found, vh=decimated(found.vh, settings.stride))
-        model = self._flat.decompose(variables, scales, sampled, settings)
-        exponents = at_full_rate(model.exponents, settings.stride, tensor.count)
-        exponents = without_ghosts(exponents, found.first(model.ranks[-1]).reduced, offset=tensor.center)
-        return self._refit(replace(model, exponents=exponents, snapshots_svd=found))
+        tensor, kept = self.sketch.tensor, self._flat.components(found, settings)
+        sampled = replace(kept, vh=decimated(kept.vh, settings.stride))
+        if settings.iterative:
+            denoised = self._flat.decompose(variables, scales, sampled, settings)
+            exponents, delay_rank = denoised.exponents, denoised.delay_rank
+        else:
+            delayed = delay_svd(
+                sampled.reduced,
+                settings.d,
+                settings.svd_tol,
+                precise=self.sketch.time.precise,
+                max_rank=settings.max_rank,
+                offset=tensor.center,
+            ).by_energy(settings.svd_tol)
+            exponents, delay_rank = exponents_of(delayed, tensor.count, offset=tensor.center), len(delayed.sigma)
+        exponents = at_full_rate(exponents, settings.stride, tensor.count)
+        exponents = select(exponents, kept.reduced, settings, offset=tensor.center)
+        coefficients, errors = fit_modes(self.sketch.time, variables, exponents, offset=tensor.center)
+        return Model(
+            variables=variables,
+            exponents=exponents,
+            coefficients=coefficients,
+            squared_errors=errors,
+            ranks=[len(kept.sigma)],
+            delay_rank=delay_rank,
+            snapshots_svd=found,
+        )
 
-    def refined(self, model: Model) -> Model:
-        """The model to deliver: its exponents moved to suit its own variables, each counting equally."""
-        fluctuations = self.sketch.statistics.fluctuation[model.variables]
-        errors = np.sqrt(model.squared_errors / fluctuations)
-        if not self.spec.refine or not len(model.exponents) or errors.max() < EXACT:
-            return model
-        enough = model.exponents.mode_count + 20  # weaker components are nearly all residual, wherever the modes go
-        own = self.sketch.time.svd(model.variables, np.sqrt(fluctuations), GRAM_PRECISION / 10, enough)
-        moved = varpro.optimise(model.exponents, own.reduced, offset=self.sketch.tensor.center)
-        candidate = self._refit(replace(model, exponents=moved))
-        allowed = np.maximum(_ALLOWED_LOSS * errors, EXACT) ** 2 * fluctuations
-        return candidate if (candidate.squared_errors <= allowed).all() else model
-
-    def _refit(self, model: Model) -> Model:
-        sketch = self.sketch
-        coefficients, errors = fit_modes(sketch.time, model.variables, model.exponents, offset=sketch.tensor.center)
-        return replace(model, coefficients=coefficients, squared_errors=errors)
+    def refined(self, model: Model, settings: Settings) -> Model:
+        """The model to deliver."""
+        return refine(self.sketch, model, settings) if self.spec.refine else model
 
     def _svd_uncached(self, scaling: Scaling, members: tuple[int, ...], max_components: int | None) -> Svd:
         variables = np.array(members)

@@ -25,7 +25,7 @@ def truncate(sketch: Sketch, variables: Indices, scales: Reals, tol: float) -> t
             found = svd(covariance.factor(0)[:, variables] / scales, tol, precise=True)
         else:
             found = covariance.svd(variables, scales, tol)
-        kept = found.vh[: found.ratio_rank(tol)]
+        kept = found.by_ratio(tol).vh
         if len(kept) < ranks[axis]:
             ranks[axis] = len(kept)
             if axis == 0:

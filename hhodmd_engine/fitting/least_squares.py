@@ -7,13 +7,16 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.model import basis_of
-from hhodmd_engine.linalg import adjoint, squared_norms
+from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.linalg import adjoint, gram, squared_norms
 from hhodmd_engine.sketch.covariance import Covariance
 
 SLOW = 0.3  # |ln mu| K below which a mode is nearly a constant, and would cancel against the mean
 _SLOWEST_DRIFT = 0.01
 _INSTANT = np.log(1e-4)  # a mode that loses this much in one step has no measurable frequency
+_GONE = np.log(1e-16)
 _DEPENDENT = 1e-8
+_TRIAL_RIDGE = 1e-10
 
 
 def inverse(basis: Array) -> tuple[Array, Array]:
@@ -32,26 +35,44 @@ def fit_modes(time: Covariance, variables: Indices, exponents: Exponents, *, off
     return coefficients, time.squared_errors(variables, adjoint(span), span)
 
 
-def without_ghosts(exponents: Exponents, reduced: Array, *, offset: bool) -> Exponents:
-    """Give modes that die at once no frequency, and leave to the offset what is nearly constant."""
+def select(exponents: Exponents, reduced: Array, settings: Settings, *, offset: bool) -> Exponents:
+    """The exponents worth fitting: no ghosts, and none whose least-squares mode is weak (equation 7)."""
+    exponents = _without_instants(exponents)
+    if offset:
+        exponents = _without_constants(exponents, reduced)
+    sizes, _ = _trial_fit(reduced, exponents, offset=offset)
+    # Modes that cancel each other can be far larger than the data, and must not set the scale.
+    scale = min(sizes.max(initial=0), float(np.linalg.norm(reduced)))
+    return exponents[exponents.strongest(sizes, settings.mode_tol * scale, settings.max_modes)]
+
+
+def _without_instants(exponents: Exponents) -> Exponents:
+    """Modes that die at once all fit the first snapshot alone: keep one, with no frequency."""
     log_mu = exponents.log_mu
     instant = log_mu.real < _INSTANT
-    if instant.any():
-        exponents = replace(exponents, log_mu=np.append(log_mu[~instant], log_mu.real[instant].max()))
+    return replace(exponents, log_mu=np.append(log_mu[~instant], _GONE)) if instant.any() else exponents
+
+
+def _without_constants(exponents: Exponents, reduced: Array) -> Exponents:
+    """Leave to the offset what is nearly constant, unless it is a true drift, such as a wall warming up."""
     speeds = np.abs(exponents.log_mu) * exponents.snapshots
-    if not offset or not (speeds < SLOW).any():
+    if not (speeds < SLOW).any():
         return exponents
     brisk = exponents[speeds >= SLOW]
-    # A true drift, such as a wall warming up, shows as a second slow exponent beside the constant's own.
     fastest = exponents.log_mu[np.where(speeds < SLOW, speeds, -1).argmax()]
     if abs(fastest) * exponents.snapshots < _SLOWEST_DRIFT:
-        if exponents.mode_count - brisk.mode_count == 1:
-            return brisk
         fastest = -_SLOWEST_DRIFT / exponents.snapshots
     drifting = replace(brisk, log_mu=np.append(brisk.log_mu, fastest))
-    return drifting if _unexplained(reduced, drifting) < _unexplained(reduced, brisk) / 4 else brisk
+    with_drift, without = (_trial_fit(reduced, each, offset=True)[1] for each in (drifting, brisk))
+    return drifting if with_drift < without / 4 else brisk
 
 
-def _unexplained(reduced: Array, exponents: Exponents) -> float:
-    _, span = inverse(basis_of(exponents, offset=True))
-    return float(squared_norms(reduced - reduced @ adjoint(span) @ span).sum())
+def _trial_fit(reduced: Array, exponents: Exponents, *, offset: bool) -> tuple[Reals, float]:
+    """Each mode's norm over the record, and the energy left unexplained, quickly: by the normal equations."""
+    basis = basis_of(exponents, offset=offset)
+    normal, correlation = gram(adjoint(basis)), basis @ adjoint(reduced)
+    energies = normal.diagonal().real
+    coefficients = np.linalg.solve(normal + np.diag(_TRIAL_RIDGE * energies + np.finfo(float).tiny), correlation)
+    unexplained = squared_norms(reduced).sum() - np.vdot(correlation, coefficients).real
+    lengths = exponents.mode_norms(energies) * exponents.multiplicity
+    return exponents.mode_norms(squared_norms(coefficients)) * lengths, float(unexplained)

@@ -60,6 +60,6 @@ class Model:
         return replace(self, exponents=exponents, coefficients=coefficients, energies=None)
 
 
-def basis_of(exponents: Exponents, steps: Array | None = None, *, offset: bool) -> Array:
-    basis = exponents.basis(steps)
+def basis_of(exponents: Exponents, steps: Array | None = None, *, offset: bool, grow: bool = False) -> Array:
+    basis = exponents.basis(steps, grow=grow)
     return np.vstack([basis, np.ones(basis.shape[1])]) if offset else basis

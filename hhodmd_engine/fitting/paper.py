@@ -48,10 +48,10 @@ class PaperFit:
         return replace(model, squared_errors=outside + missed, energies=energies)
 
     def _once(self, variables: Indices, scales: Reals, snapshots_svd: Svd, settings: Settings) -> Model:
-        kept = snapshots_svd.first(snapshots_svd.ratio_rank(settings.svd_tol)).first(settings.max_components)
-        self._require_memory(kept, settings)
+        kept = self.components(snapshots_svd, settings)
         expansion = dmd_d(kept.reduced, settings, precise=self.sketch.time.precise)
-        projection, ranks = None, []
+        projection = None
+        ranks: list[int] = []
         if self.use_hosvd:
             projection, ranks = hosvd.truncate(self.sketch, variables, scales, settings.svd_tol)
         return Model(
@@ -84,7 +84,7 @@ class PaperFit:
 
     def _reconstruction(self, model: Model, scales: Reals) -> Array:
         if model.projection is None:
-            return (model.snapshots_svd.reduced @ model.coefficients @ model.basis())[np.newaxis]  # type: ignore[no-any-return]
+            return np.asarray((model.snapshots_svd.reduced @ model.coefficients @ model.basis())[np.newaxis])
         core, sources = hosvd.core(self.sketch, model.projection, self.workers, self.resources)
         mixing, basis = model.projection.mixing / scales[:, None], model.basis()
         rebuilt = self.resources.zeros((len(sources), core.points, core.count), core.dtype)
@@ -93,7 +93,9 @@ class PaperFit:
             rebuilt[:, core.run_of(tile)] = np.tensordot(mixing, modes, 1) @ basis
         return rebuilt.reshape(len(sources), *core.space, core.count)
 
-    def _require_memory(self, kept: Svd, settings: Settings) -> None:
+    def components(self, snapshots_svd: Svd, settings: Settings) -> Svd:
+        """Those that DMD-d works on, if their delay matrix fits in memory."""
+        kept = snapshots_svd.by_ratio(settings.svd_tol).first(settings.max_components)
         components, snapshots = kept.vh.shape
         rows, columns = settings.d * components, snapshots - settings.d + 1
         entries = rows * columns if self.sketch.time.precise else min(rows, columns) ** 2
@@ -103,6 +105,7 @@ class PaperFit:
             "Raise svd_tol, lower d, or leave both out to have them calibrated.",
             "svd_tol",
         )
+        return kept
 
 
 def squared_errors(

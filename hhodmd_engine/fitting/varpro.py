@@ -23,7 +23,7 @@ class _Point:
 
     exponents: Exponents
     columns: Complexes  # (snapshot, mode)
-    normal_inverse: Complexes
+    normal_inverse: Array
     modes: Complexes  # (mode, component)
     cost: float
 

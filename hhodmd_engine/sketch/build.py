@@ -1,6 +1,6 @@
 """The passes over the tensor that make its sketch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,10 +74,10 @@ class _Pass:
             variables, tile = task
             block = tensor.read(variables, tile)
             found, means, sizes = scan(tensor, variables, tile, block)
-            matrices = tensor.prepared(block, tile, means)
+            matrices: Iterable[Array] = tensor.prepared(block, tile, means)
             if isinstance(covariance, Grams):
                 matrices = map(_without_negligible_rows, matrices, sizes)
-            return found, np.isnan(means).any(axis=0), [covariance.condense(matrix) for matrix in matrices]
+            return found, np.isnan(means.sum(axis=0)), [covariance.condense(matrix) for matrix in matrices]
 
         # A block with fewer rows than columns would cost more to add than to condense.
         tasks = self._tasks(min_points=1 if isinstance(covariance, Rows) else min(tensor.count, 2048))

@@ -57,14 +57,14 @@ class Grams(Covariance):
         self.matrices[variable] += condensed
 
     def energies(self) -> Reals:
-        return np.trace(self.matrices, axis1=1, axis2=2).real  # type: ignore[no-any-return]
+        return np.asarray(np.trace(self.matrices, axis1=1, axis2=2).real)
 
     def factor(self, variable: int) -> Array:
         # At unit diagonal, so that small columns are as accurate as large ones.
         norms = np.sqrt(self.matrices[variable].diagonal().real)
         divisors = np.where(norms > 0, norms, 1)
         values, vectors = np.linalg.eigh(self.matrices[variable] / divisors / divisors[:, None])
-        return np.sqrt(np.maximum(values, 0))[:, None] * adjoint(vectors) * norms  # type: ignore[no-any-return]
+        return np.asarray(np.sqrt(np.maximum(values, 0))[:, None] * adjoint(vectors) * norms)
 
     def svd(self, variables: Indices, scales: Reals, tol: float, max_rank: int | None = None) -> Svd:
         span, flat = self._span(variables)
@@ -73,8 +73,8 @@ class Grams(Covariance):
         return svd_from_gram((weights @ flat).reshape(self.matrices.shape[1:]), tol, max_rank)
 
     def column_energies(self, variables: Indices, right: Array) -> Reals:
-        products = [np.vecdot(right, self.matrices[variable] @ right, axis=0).real for variable in variables]
-        return np.maximum(np.array(products), 0)
+        products = [np.vecdot(right.T, (self.matrices[variable] @ right).T).real for variable in variables]
+        return np.asarray(np.maximum(np.array(products), 0))
 
     def squared_errors(self, variables: Indices, left: Array, basis: Array, columns: slice = ALL) -> Reals:
         # The error is the inner product of each Gram matrix with E E^H, where E = I[:, columns] - left @ basis.
@@ -84,7 +84,7 @@ class Grams(Covariance):
         diagonal = np.arange(len(kernel))[columns]
         kernel[diagonal, diagonal] += 1
         span, flat = self._span(variables)
-        return np.maximum((flat @ kernel.conj().ravel()).real[variables - span], 0)  # type: ignore[no-any-return]
+        return np.asarray(np.maximum((flat @ kernel.conj().ravel()).real[variables - span], 0))
 
     def _span(self, variables: Indices) -> tuple[int, Array]:
         """The first variable, and the matrices from it to the last as rows: one BLAS call then serves them all."""
@@ -105,7 +105,7 @@ class Triangles(Covariance):
         return squared_norms(self.matrices.reshape(len(self.matrices), -1))
 
     def factor(self, variable: int) -> Array:
-        return self.matrices[variable]  # type: ignore[no-any-return]
+        return np.asarray(self.matrices[variable])
 
     def svd(self, variables: Indices, scales: Reals, tol: float, max_rank: int | None = None) -> Svd:
         stack = self._resources.zeros((len(variables), *self.matrices.shape[1:]), self.matrices.dtype)

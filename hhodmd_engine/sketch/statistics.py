@@ -51,11 +51,11 @@ class Statistics:
 
     @property
     def largest(self) -> Reals:
-        return np.maximum(np.abs(self.low), np.abs(self.high)).max(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(np.maximum(np.abs(self.low), np.abs(self.high)).max(axis=1))
 
     def squared_norms(self, snapshots: int) -> Reals:
         """Of the uncentred variables."""
-        return self.fluctuation + snapshots * (self.spread + self.volume * np.abs(self.mean) ** 2)  # type: ignore[no-any-return]
+        return np.asarray(self.fluctuation + snapshots * (self.spread + self.volume * np.abs(self.mean) ** 2))
 
     def varying(self, tensor: Tensor) -> Indices:
         """The variables that change in time by more than round-off. Refuses those that cannot be analysed."""
@@ -79,7 +79,7 @@ class Statistics:
         if scaling == "none":
             return np.ones(len(variables))
         if scaling == "range":
-            return (self.high - self.low).max(axis=1)[variables]  # type: ignore[no-any-return]
+            return np.asarray((self.high - self.low).max(axis=1)[variables])
         deviation: Reals = np.sqrt((self.fluctuation / tensor.count + self.spread) / self.volume)[variables]
         if scaling != "vast":
             return deviation if scaling == "auto" else np.sqrt(deviation)
@@ -90,7 +90,7 @@ class Statistics:
                 'is about zero. Use scaling="range".',
                 "scaling",
             )
-        return deviation**2 / mean  # type: ignore[no-any-return]
+        return deviation**2 / mean
 
 
 def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[Statistics, Array, Reals]:
@@ -129,12 +129,12 @@ def signature(tensor: Tensor, tile: Tile, block: Array) -> Array:
     """Each variable's sum under irregular weights in space and in time."""
     run = tensor.run_of(tile)
     in_time = block @ _irregular(0, tensor.count)
-    return np.where(np.isnan(in_time), 0, in_time) @ _irregular(run.start, run.stop)  # type: ignore[no-any-return]
+    return np.where(np.isnan(in_time), 0, in_time) @ _irregular(run.start, run.stop)
 
 
 def _irregular(start: int, stop: int) -> Reals:
     phases = np.arange(start + 1, stop + 1) ** 1.5 * 0.6180339887498949
-    return phases - np.floor(phases) - 0.5  # type: ignore[no-any-return]
+    return np.asarray(phases - np.floor(phases) - 0.5)
 
 
 def _refuse_strays(tensor: Tensor, variables: Indices, tile: Tile, block: Array, suspect: Array) -> None:

@@ -1,0 +1,116 @@
+"""Scores settings by how well they forecast the last fifth of the record from the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Reals
+from hhodmd_engine.fitting import varpro
+from hhodmd_engine.fitting.decimation import at_full_rate, decimated
+from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
+from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.fitting.fitter import Fitter
+from hhodmd_engine.fitting.least_squares import inverse, select
+from hhodmd_engine.fitting.model import basis_of
+from hhodmd_engine.fitting.paper import squared_errors
+from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.linalg import adjoint
+from hhodmd_engine.summary import Trial
+
+_SHORTEST_RECORD = 10
+_SMALLEST_SCORE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    trial: Trial
+    exponents: Exponents
+    reduced: Array  # what they were fitted to
+
+
+class Holdout:
+    """A record too short to hold anything out is scored on itself."""
+
+    def __init__(self, fitter: Fitter) -> None:
+        self._fitter = fitter
+        self._tensor = fitter.sketch.tensor
+        count = self._tensor.count
+        self.held_out = count // 5 if count >= _SHORTEST_RECORD else 0
+        self.length = count - self.held_out
+        self._scored = slice(self.length if self.held_out else 0, count)
+        self._fluctuations = fitter.sketch.statistics.fluctuation[fitter.variables]
+        nothing = Exponents(np.zeros(0, complex), self._tensor.dtype.kind == "f", self.length)
+        # A variable that rests at its mean in the last fifth is judged against a tenth of its usual fluctuation.
+        usual = self._fluctuations * (count - self._scored.start) / count
+        self._mean_errors = np.maximum(self._squared_errors(nothing, offset=True)[1], 0.01 * usual)
+
+    def forecast_error(self, settings: Settings) -> float | None:
+        attempt = next(self.attempts(settings, (settings.svd_tol,)), None) if self.held_out else None
+        return attempt.trial.forecast_error if attempt else None
+
+    def attempts(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[Attempt]:
+        """One for each of some falling tolerances, but for those that change nothing."""
+        found = self._fitter.snapshots_svd(settings.scaling, self._fitter.variables, settings.max_components)
+        reduced = found.reduced[:, : self.length]
+        sampled = decimated(reduced, settings.stride)
+        if settings.d >= sampled.shape[1]:
+            return
+        precise, components, last = self._fitter.sketch.time.precise, 0, None
+        offset = self._tensor.center
+        for tol in tolerances:
+            if components != (components := found.ratio_rank(tol)):
+                whole = delay_svd(
+                    sampled[:components],
+                    settings.d,
+                    tolerances[-1],
+                    precise=precise,
+                    max_rank=settings.max_rank,
+                    offset=offset,
+                )
+            delayed = whole.by_energy(tol)
+            exponents = at_full_rate(exponents_of(delayed, self.length, offset=offset), settings.stride, self.length)
+            exponents = select(exponents, reduced[:components], replace(settings, svd_tol=tol), offset=offset)
+            if last != (last := (components, len(delayed.sigma), exponents.mode_count)):
+                trial = Trial(
+                    d=settings.d,
+                    svd_tol=tol,
+                    stride=settings.stride,
+                    rank=max(components, len(delayed.sigma)),
+                    mode_count=exponents.mode_count,
+                    **self._scores(exponents),
+                )
+                yield Attempt(trial, exponents, reduced[:components])
+
+    def refined(self, attempt: Attempt) -> Trial:
+        """Scored after variable projection, as the delivered model would be."""
+        moved = varpro.optimise(attempt.exponents, attempt.reduced, offset=self._tensor.center)
+        return attempt.trial.model_copy(update={"refined": True, **self._scores(moved)})
+
+    def _scores(self, exponents: Exponents) -> dict[str, Any]:
+        fit, forecast = self._squared_errors(exponents, offset=self._tensor.center)
+        return {"fit_error": _score(fit / self._fluctuations), "forecast_error": _score(forecast / self._mean_errors)}
+
+    def _squared_errors(self, exponents: Exponents, *, offset: bool) -> tuple[Reals, Reals]:
+        """On the snapshots that were fitted, and on those that are scored."""
+        time, variables = self._fitter.sketch.time, self._fitter.variables
+        coefficients, span = inverse(basis_of(exponents, offset=offset))
+        unseen = [(0, self.held_out), (0, 0)]
+        fit = time.squared_errors(variables, np.pad(adjoint(span), unseen), span, slice(self.length))
+        # Growing modes are held, as in a forecast, or left to grow, as an instability does: whichever is better.
+        growth = exponents.log_mu.real.max(initial=0) * self.held_out
+        steps, coefficients = np.arange(self._tensor.count)[self._scored], np.pad(coefficients, unseen)
+        bases = [basis_of(exponents, steps, offset=offset, grow=grow) for grow in {False, 0.1 < growth < 20}]
+        return fit, np.min(
+            [squared_errors(time, variables, coefficients, each, self._scored) for each in bases], axis=0
+        )
+
+
+def _score(squared_ratios: Reals) -> float:
+    """The geometric mean over the variables, so that one of pure noise does not hide how the others fare.
+
+    A hundredth of the worst is added, so that many good ones do not hide it either.
+    """
+    ratios = np.maximum(np.sqrt(squared_ratios), _SMALLEST_SCORE)
+    return float(0.99 * np.exp(np.log(ratios).mean()) + 0.01 * ratios.max())
