@@ -1,0 +1,155 @@
+"""The operator's commands. Each imports what it needs, so that --help stays quick."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_store import defaults
+
+if TYPE_CHECKING:
+    from hhodmd_store.settings import Settings
+    from hhodmd_store.store import Store
+
+app = typer.Typer()
+keys = typer.Typer(help="Create and revoke users' keys. Run it where the server runs.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+Host = Annotated[str, typer.Option(help="0.0.0.0 lets other machines in; put TLS in front of it.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
+DataDir = Annotated[Path | None, typer.Option(help="Where datasets and results are kept.", envvar="HHODMD_DATA_DIR")]
+Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use, over all jobs (default: all).")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Jobs to run at once (default: one a thread, 4 at most).")]
+Name = Annotated[str, typer.Argument(help="The user's name.")]
+
+
+@app.command()
+def serve(
+    host: Host = defaults.HOST,
+    port: Port = defaults.PORT,
+    data_dir: DataDir = None,
+    threads: Threads = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run the whole server in one process. It needs no Redis and no PostgreSQL."""
+    from hhodmd import server
+
+    server.serve(_settings(data_dir=data_dir, worker_threads=threads, worker_jobs=jobs), host=host, port=port)
+
+
+@app.command()
+def api(host: Host = defaults.HOST, port: Port = defaults.PORT, data_dir: DataDir = None) -> None:
+    """Run the HTTP service alone, for a lab with separate workers."""
+    from hhodmd import server
+
+    server.run_api(_settings(data_dir=data_dir), host=host, port=port)
+
+
+@app.command()
+def worker(data_dir: DataDir = None, threads: Threads = None, jobs: Jobs = None) -> None:
+    """Run a worker alone. It shares the API's data directory, database and broker."""
+    from hhodmd import server
+
+    server.run_worker(_settings(data_dir=data_dir, worker_threads=threads, worker_jobs=jobs))
+
+
+@keys.command("create")
+def create_key(name: Name, data_dir: DataDir = None) -> None:
+    """Print a new key for a user, who is added if new. It cannot be shown again."""
+    from hhodmd_store import users
+
+    with _store(data_dir) as store:
+        print(users.create_key(store, name))
+
+
+@keys.command("list")
+def list_keys(data_dir: DataDir = None) -> None:
+    """List each key's id, date and user."""
+    from hhodmd_store import users
+
+    with _store(data_dir) as store:
+        for key in users.list_keys(store):
+            print(
+                key.digest[: users.KEY_ID_LENGTH],
+                f"{datetime.fromtimestamp(key.created_at):%F %R}",
+                key.owner,
+                sep="  ",
+            )
+
+
+@keys.command("revoke")
+def revoke_keys(
+    name: Annotated[str, typer.Argument(help="A user's name for all their keys, or one key's id.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Revoke keys, with their browser sessions. The user's data stay."""
+    from hhodmd_store import users
+
+    with _store(data_dir) as store:
+        print(f"Revoked {users.revoke_keys(store, name)} key(s).")
+
+
+@keys.command("show")
+def show_key(data_dir: DataDir = None) -> None:
+    """Print the administrator's key."""
+    from hhodmd_store import users
+
+    with _store(data_dir) as store:
+        print(users.admin_key(store))
+
+
+@keys.command("link")
+def print_link(
+    name: Name = "admin",
+    url: Annotated[str, typer.Option(envvar="HHODMD_URL", help="The server's address.")] = defaults.URL,
+    data_dir: DataDir = None,
+) -> None:
+    """Print a link that signs a browser in. It works for a day."""
+    from hhodmd_store import users
+
+    with _store(data_dir) as store:
+        print(users.signin_link(store, url.rstrip("/"), users.newest_key_digest(store, name)))
+
+
+@keys.command("quota")
+def set_quota(
+    name: Name,
+    size: Annotated[str, typer.Argument(help="Such as 500GB; or default, for HHODMD_STORAGE_QUOTA.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Set how much one user may store."""
+    from hhodmd_store import users
+
+    try:
+        quota = None if size == "default" else TypeAdapter(ByteSize).validate_python(size)
+    except ValidationError:
+        raise HhodmdError(f"{size!r} is not a size. Give one such as 500GB, or default.", "size") from None
+    with _store(data_dir) as store:
+        users.set_quota(store, name, quota)
+
+
+def _settings(**options: Any) -> "Settings":
+    from hhodmd_store.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as invalid:
+        complaint = invalid.errors()[0]
+        variable = f"HHODMD_{complaint['loc'][0]}".upper()
+        raise HhodmdError(
+            f"{variable}={os.environ.get(variable)!r} is not valid. {complaint['msg']}.", variable
+        ) from None
+
+
+@contextmanager
+def _store(data_dir: Path | None) -> Iterator["Store"]:
+    from hhodmd_store.store import Store
+
+    with closing(Store(_settings(data_dir=data_dir))) as store:
+        yield store

@@ -1,0 +1,50 @@
+"""The HTTP service. It computes no analysis and holds no tensor."""
+
+import threading
+from typing import Any
+
+from fastapi import FastAPI
+
+from hhodmd_engine.version import __version__
+from hhodmd_service import errors
+from hhodmd_service.auth import RateLimit
+from hhodmd_service.gate import Gate
+from hhodmd_service.metrics import Metrics
+from hhodmd_service.routes import account, datasets, jobs, live, operations, results, uploads
+from hhodmd_store.problems import Problem
+from hhodmd_store.store import Store
+from hhodmd_store.users import Gatekeeper
+
+_ROUTERS = (datasets, uploads, live, jobs, results, account, operations)
+
+
+class Service(FastAPI):
+    def __init__(self) -> None:
+        super().__init__(
+            title="hhodmd",
+            version=__version__,
+            summary="HODMD and hierarchical HODMD of CFD and combustion data",
+            description="Upload a dataset, submit a job, fetch its result. Errors are RFC 9457 problem documents.",
+            docs_url=None,  # FastAPI's own pages load their scripts from a CDN
+            redoc_url=None,
+            generate_unique_id_function=lambda route: route.name,
+            separate_input_output_schemas=False,
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+        )
+        errors.install(self)
+        for module in _ROUTERS:
+            self.include_router(module.router)
+
+    def openapi(self) -> dict[str, Any]:
+        contract = super().openapi()
+        contract["components"]["schemas"]["Problem"] = Problem.model_json_schema()  # with its example
+        return contract
+
+
+def create_app(store: Store, stopping: threading.Event | None = None) -> FastAPI:
+    """Once `stopping` is set, requests that wait or follow a job end at once."""
+    app, gatekeeper, metrics = Service(), Gatekeeper(store), Metrics(store)
+    app.state.store, app.state.gatekeeper, app.state.metrics = store, gatekeeper, metrics
+    app.state.stopping = stopping or threading.Event()
+    app.add_middleware(Gate, gatekeeper=gatekeeper, rate_limit=RateLimit(store.settings.rate_limit), metrics=metrics)
+    return app

@@ -1,0 +1,84 @@
+"""Every error leaves as a problem document."""
+
+import logging
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_store import database
+from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, problem
+
+MEDIA_TYPE = "application/problem+json"
+_ALWAYS_POSSIBLE = (401, 429, 503)
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}} | {status: {"Retry-After": "1"} for status in (423, 429, 503)}
+log = logging.getLogger("hhodmd.http")
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        status: {
+            "description": ". ".join(title for code, title in KINDS.values() if code == status),
+            "content": content,
+        }
+        for status in sorted({*statuses, *_ALWAYS_POSSIBLE})
+    }
+
+
+def respond(found: Problem, headers: dict[str, str] | None = None) -> Response:
+    return Response(found.model_dump_json(), found.status, _HEADERS.get(found.status, {}) | (headers or {}), MEDIA_TYPE)
+
+
+def diagnose(error: Exception, request_id: str) -> Problem:
+    if known := explain(error):
+        return known
+    if database.is_full(error):
+        return DISK_FULL
+    if isinstance(error, ClientDisconnect):
+        return problem("bad-request", "The connection closed before the body had ended.")
+    if isinstance(error, FileNotFoundError):
+        log.warning("request=%s missed a file: %s", request_id, error)
+        return problem("not-found", "Its file is gone: deleted just now, or missing from the server's data directory.")
+    if isinstance(error, database.OUTAGES):
+        log.warning("request=%s met a database outage: %s", request_id, getattr(error, "orig", error))
+        return problem("unavailable", "The server's database does not answer. Try again in a moment.")
+    log.error("request=%s failed", request_id, exc_info=error)
+    return problem("internal", f"hhodmd failed. Its operator finds the details in the log, under request={request_id}.")
+
+
+def install(app: FastAPI) -> None:
+    """FastAPI's own errors. All others rise to the `Gate`."""
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return respond(_invalid(error.errors()[0]))
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        if isinstance(cause := error.__cause__, HhodmdError | ClientDisconnect):  # raised while the body was read
+            raise cause
+        kinds = [kind for kind, (status, _) in KINDS.items() if status == error.status_code]
+        detail = f"{request.method} {request.scope['path']:.200}: {error.detail}. The routes are in /openapi.json."
+        return respond(problem(kinds[0] if kinds else "bad-request", detail), dict(error.headers or {}))
+
+
+def _invalid(complaint: dict[str, Any]) -> Problem:
+    context, (place, *path) = complaint.get("ctx", {}), complaint["loc"]
+    if known := explain(context.get("error")):
+        return known
+    if complaint["type"] == "json_invalid":
+        return problem("bad-request", f"The body is not JSON: {context['error']} at character {path[0]}.")
+    field = str(path[0]) if path else place
+    if complaint["type"] == "missing":
+        return problem("invalid-option", f"The request has no {field}. Give it in the {place}.", field)
+    if complaint["type"] == "extra_forbidden":
+        hint = "Analysis options go inside spec, and those of the data inside description; see /openapi.json."
+        return problem("invalid-option", f"There is no field {field!r} here. {hint}", field)
+    if not path:
+        return problem("invalid-option", "The body must be a JSON object, sent as application/json.", field)
+    return problem("invalid-option", f"{field}={complaint['input']!r:.80} is not valid. {complaint['msg']}.", field)

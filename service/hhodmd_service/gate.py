@@ -1,0 +1,113 @@
+"""What every request passes through: identity, limits, errors, the log and the metrics."""
+
+import logging
+import re
+import secrets
+import time
+from urllib.parse import quote
+
+from fastapi import Request
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hhodmd_service import errors
+from hhodmd_service.auth import RateLimit, identify, unauthorized
+from hhodmd_service.metrics import Metrics
+from hhodmd_store.problems import refusal
+from hhodmd_store.users import Gatekeeper
+
+MAX_JSON_BYTES = 32 * 2**20
+TUS_VERSION = "1.0.0"
+_TUS_PATH = "/v1/uploads"
+_GUARDED = ("/v1/", "/metrics")
+log = logging.getLogger("hhodmd.http")
+
+
+class Gate:
+    """Plain ASGI, so that uploads and downloads stream through untouched. It refuses before any body is read."""
+
+    def __init__(self, app: ASGIApp, gatekeeper: Gatekeeper, rate_limit: RateLimit, metrics: Metrics) -> None:
+        self._app = app
+        self._gatekeeper = gatekeeper
+        self._rate_limit = rate_limit
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        _settle_conventions(scope)
+        request, began, status, made = Request(scope), time.perf_counter(), 0, ""
+        request_id = _request_id(request)
+        request.state.caller, request.state.streams_body = None, False
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status, made
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                made = f" made={headers['location']}" if status in (201, 202) and "location" in headers else ""
+                _mark(headers, scope["path"], request_id)
+            await send(message)
+
+        try:
+            await self._admit(request)
+            await self._app(scope, _bounded(request, receive), send_marked)
+        except Exception as error:
+            found = errors.diagnose(error, request_id)
+            if not status:
+                await errors.respond(found)(scope, receive, send_marked)
+        finally:
+            seconds, user = time.perf_counter() - began, getattr(request.state.caller, "name", "-")
+            self._metrics.count(scope["method"], getattr(scope.get("route"), "path", None), status, seconds)
+            # The query is left out: it may hold a sign-in token.
+            line = "request=%s user=%s %s %s %d %.1f ms%s"
+            log.info(line, request_id, user, scope["method"], quote(scope["path"]), status, 1e3 * seconds, made)
+
+    async def _admit(self, request: Request) -> None:
+        request.state.caller = caller = await identify(request, self._gatekeeper)
+        if request.scope["path"].startswith(_GUARDED) and request.method != "OPTIONS":
+            if caller is None:
+                raise unauthorized(request)
+            self._rate_limit.spend(caller.name)
+
+
+def _request_id(request: Request) -> str:
+    """A proxy's id is kept, so that its log and ours can be joined."""
+    given = request.headers.get("x-request-id", "")
+    return given if re.fullmatch(r"[\w-]{1,64}", given, re.ASCII) else secrets.token_hex(8)
+
+
+def _settle_conventions(scope: Scope) -> None:
+    headers, path = MutableHeaders(scope=scope), scope["path"]
+    # `curl -d '{...}'` calls its JSON a form, and no route under /v1 takes forms.
+    if path.startswith("/v1/") and headers.get("content-type") in (None, "application/x-www-form-urlencoded"):
+        headers["content-type"] = "application/json"
+    if path.startswith(_TUS_PATH) and scope["method"] == "POST":  # tus, for clients that cannot send PATCH
+        scope["method"] = headers.get("x-http-method-override", "POST").upper()
+
+
+def _mark(headers: MutableHeaders, path: str, request_id: str) -> None:
+    headers["x-request-id"] = request_id
+    headers["x-content-type-options"] = "nosniff"
+    if path.startswith(_GUARDED):
+        headers.setdefault("cache-control", "no-store")
+    if path.startswith(_TUS_PATH):
+        headers["tus-resumable"] = headers["tus-version"] = TUS_VERSION
+
+
+def _bounded(request: Request, receive: Receive) -> Receive:
+    """Limits the bodies that are read into memory. A route that streams to disk has its own limits."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > MAX_JSON_BYTES and not request.state.streams_body:
+            raise refusal(
+                "too-large",
+                f"The body is larger than {MAX_JSON_BYTES // 2**20} MiB, the limit for JSON. "
+                "Put long times or weights in the file itself, and name them with times_key or weights_key.",
+            )
+        return message
+
+    return counting

@@ -1,0 +1,138 @@
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from hhodmd_engine.arrays import Array, Reals
+from hhodmd_engine.errors import SpecError
+from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Variable, chosen, place
+from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset
+from hhodmd_service.errors import documented
+from hhodmd_service.paging import Paging
+from hhodmd_service.query import Integers, Numbers, description_from, description_parameters
+from hhodmd_service.receiving import RAW_BODY, receive
+from hhodmd_service.waiting import Patience, Wait
+from hhodmd_store import access, datasets, intake, quotas, uploads
+from hhodmd_store.access import Idempotency
+from hhodmd_store.documents import DatasetDocument, ImportRequest, Label, Page, Sharing
+from hhodmd_store.files import SOURCE
+from hhodmd_store.problems import Problem, refusal
+from hhodmd_store.store import Store
+from hhodmd_store.tables import DatasetRow
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+_SMALL_BYTES = 64 * 2**20
+_SMALL_WAIT_SECONDS = 30
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(400, 403, 408, 413, 415, 422, 507),
+    openapi_extra={"parameters": description_parameters(), "requestBody": RAW_BODY},
+)
+async def upload_dataset(
+    request: Request,
+    response: Response,
+    store: StoreDep,
+    user: User,
+    wait: Wait,
+    filename: Annotated[Label, Query(description="For lists and messages.", examples=["flame.npy"])] = "upload",
+    shared: bool = False,
+    key: IdempotencyKey = None,
+) -> DatasetDocument:
+    """The body is the file itself, and the query says how to read it.
+
+    A file of up to 64 MiB that needs converting is waited for by default. One that is found bad while the request
+    waits is refused, and leaves nothing behind.
+    """
+    description = description_from(request.query_params, ignoring={"filename", "shared"})
+    if request.headers["content-type"].startswith("multipart/"):
+        raise refusal("media-type", "The file came inside a form. Send it as the body: curl -X POST -T FILE URL")
+    room = await run_in_threadpool(quotas.room, store, user)
+    with store.files.scratch() as staged:
+        with (staged / SOURCE).open("wb", buffering=0) as file:
+            sha256 = await receive(request, file, store.files, room.require_upload)
+        dataset = DatasetRow(owner=user, shared=shared, filename=filename, sha256=sha256)
+        idempotency = Idempotency.of(key, sha256 + description.model_dump_json())
+        dataset = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
+    return await _answer(store, dataset, wait, response)
+
+
+@router.post("/import", status_code=201, responses=documented(400, 403, 404, 409, 413, 422, 507))
+async def import_dataset(
+    body: ImportRequest, response: Response, store: StoreDep, user: User, wait: Wait, key: IdempotencyKey = None
+) -> DatasetDocument:
+    """Make a dataset of a resumable upload, of a path on the server, or of another dataset's file.
+
+    A refused upload is kept, so that it can be imported again with another description.
+    """
+    dataset = await run_in_threadpool(intake.import_dataset, store, user, body, key)
+    document = await _answer(store, dataset, wait, response)
+    if body.upload is not None:
+        await run_in_threadpool(uploads.delete, store, user, body.upload)
+    return document
+
+
+@router.get("", responses=documented(422))
+def list_datasets(store: StoreDep, user: User, pager: Paging) -> Page[DatasetDocument]:
+    """Your own, and those that others share."""
+    return pager.page([row.document() for row in datasets.page(store, user, cursor=pager.cursor, limit=pager.fetch)])
+
+
+@router.get("/{dataset_id}", responses=documented(404, 422))
+async def get_dataset(dataset: VisibleDataset, store: StoreDep, user: User, wait: Wait) -> DatasetDocument:
+    return (await wait.settled(dataset, partial(datasets.get, store, user, dataset.id))).document()
+
+
+@router.patch("/{dataset_id}", responses=documented(400, 403, 404, 413, 422))
+def share_dataset(dataset_id: Id, body: Sharing, store: StoreDep, user: User) -> DatasetDocument:
+    return access.share(store, DatasetRow, user, dataset_id, body.shared).document()
+
+
+@router.delete("/{dataset_id}", status_code=204, responses=documented(403, 404, 409, 422))
+def delete_dataset(dataset_id: Id, store: StoreDep, user: User) -> None:
+    """Results computed from it stay. A file imported by path is not touched."""
+    datasets.delete(store, user, dataset_id)
+
+
+@router.get("/{dataset_id}/snapshots", responses=ARRAY_RESPONSE | documented(403, 404, 409, 413, 422))
+def get_snapshots(
+    values: DatasetValues,
+    variable: Variable,
+    index: Annotated[Integers, Query(description="Which snapshots (default: all).")] = None,
+    times: Annotated[Numbers, Query(description="In place of index: the snapshots nearest to these times.")] = None,
+    point: Point = None,
+    form: Format = "npz",
+) -> Response:
+    """One variable as it was sent: (space..., time)."""
+    if index is not None and times is not None:
+        raise SpecError("Both index and times were given. Give only one.", "times")
+    field = values.field(variable)[place(point, values.space)]
+    wanted = chosen(index, field.shape[-1], "snapshots") if times is None else _nearest(values.stamps, times)
+    return Download(
+        variable=variable,
+        what="snapshots",
+        shape=(*field.shape[:-1], len(wanted)),
+        stretch=lambda part: field[..., wanted[part]],
+        labels={"times": values.stamps[wanted]},
+    ).response(form)
+
+
+async def _answer(store: Store, dataset: DatasetRow, wait: Patience, response: Response) -> DatasetDocument:
+    default = _SMALL_WAIT_SECONDS if dataset.size <= _SMALL_BYTES else 0
+    latest = await wait.settled(dataset, partial(datasets.get, store, dataset.owner, dataset.id), default=default)
+    if latest.error is not None:
+        await run_in_threadpool(datasets.delete, store, dataset.owner, dataset.id)
+        raise Problem.model_validate(latest.error).exception()
+    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
+    return latest.document()
+
+
+def _nearest(stamps: Reals, times: list[float]) -> Array:
+    """Where a time was stored twice, as after a restart, the later snapshot."""
+    distinct, from_end = np.unique(stamps[::-1], return_index=True)
+    return np.array(len(stamps) - 1 - from_end[np.searchsorted((distinct[1:] + distinct[:-1]) / 2, times)])

@@ -1,0 +1,86 @@
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, VisibleJob
+from hhodmd_service.errors import documented
+from hhodmd_service.paging import Paging
+from hhodmd_service.waiting import Wait
+from hhodmd_store import access, jobs
+from hhodmd_store.database import OUTAGES
+from hhodmd_store.documents import JobDocument, JobRequest, JobStatus, Label, Page, Sharing
+from hhodmd_store.tables import JobRow
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+
+_EVENT_SECONDS = 0.1
+
+
+@router.post("", status_code=202, responses=documented(400, 403, 404, 409, 413, 422, 507))
+async def submit_job(
+    body: JobRequest, response: Response, store: StoreDep, user: User, wait: Wait, key: IdempotencyKey = None
+) -> JobDocument:
+    """A spec that does not fit its data is refused here or, if the dataset is still converting, fails the job."""
+    job = await run_in_threadpool(jobs.submit, store, user, body, key)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return (await wait.settled(job, partial(jobs.get, store, user, job.id))).document()
+
+
+@router.get("", responses=documented(422))
+def list_jobs(
+    store: StoreDep,
+    user: User,
+    pager: Paging,
+    status: JobStatus | None = None,
+    dataset: Annotated[Label | None, Query(description="Only the jobs on this dataset.")] = None,
+) -> Page[JobDocument]:
+    """Your own, and those that others share."""
+    rows = jobs.page(store, user, cursor=pager.cursor, limit=pager.fetch, status=status, dataset=dataset)
+    return pager.page([row.document() for row in rows])
+
+
+@router.get("/{job_id}", responses=documented(404, 422))
+async def get_job(job: VisibleJob, store: StoreDep, user: User, wait: Wait) -> JobDocument:
+    return (await wait.settled(job, partial(jobs.get, store, user, job.id))).document()
+
+
+@router.patch("/{job_id}", responses=documented(400, 403, 404, 413, 422))
+def share_job(job_id: Id, body: Sharing, store: StoreDep, user: User) -> JobDocument:
+    """Sharing a job shares its result, and not its dataset."""
+    return access.share(store, JobRow, user, job_id, body.shared).document()
+
+
+@router.post("/{job_id}/cancel", responses=documented(403, 404, 422))
+def cancel_job(job_id: Id, store: StoreDep, user: User) -> JobDocument:
+    """A job that has finished is left as it is."""
+    return jobs.cancel(store, user, job_id).document()
+
+
+@router.delete("/{job_id}", status_code=204, responses=documented(403, 404, 409, 422))
+def delete_job(job_id: Id, store: StoreDep, user: User) -> None:
+    """Delete a finished job with its result."""
+    jobs.delete(store, user, job_id)
+
+
+@router.get("/{job_id}/events", response_class=EventSourceResponse, responses=documented(404, 422))
+async def follow_job(request: Request, job: VisibleJob, store: StoreDep, user: User) -> AsyncIterator[ServerSentEvent]:
+    """Server-sent events named `job`, each with the job's document: now, and whenever it changes, until it ends."""
+    told, latest = None, job.document()
+    while not request.app.state.stopping.is_set():
+        if latest != told:
+            yield ServerSentEvent(event="job", raw_data=(told := latest).model_dump_json())
+        if latest.finished:
+            return
+        await asyncio.sleep(_EVENT_SECONDS)
+        try:
+            latest = (await run_in_threadpool(jobs.get, store, user, job.id)).document()
+        except OUTAGES:
+            continue
+        except HhodmdError:  # deleted, or no longer shared
+            return

@@ -1,0 +1,51 @@
+"""`Prefer: wait=N` (RFC 7240): hold the reply briefly. The database is polled, since any worker may be the one."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Header, Request
+from fastapi.concurrency import run_in_threadpool
+
+from hhodmd_store.tables import DatasetRow, JobRow
+
+MAX_WAIT_SECONDS = 600
+Row = TypeVar("Row", JobRow, DatasetRow)
+_UNSETTLED = ("queued", "running", "converting")
+
+
+@dataclass(frozen=True)
+class Patience:
+    request: Request
+    seconds: float | None
+
+    async def settled(self, row: Row, reread: Callable[[], Row], *, default: float = 0) -> Row:
+        """The row when its work has ended, or as it is when the time is up."""
+        began, seconds = time.monotonic(), default if self.seconds is None else self.seconds
+        while row.status in _UNSETTLED and (waited := time.monotonic() - began) < seconds:
+            if self.request.app.state.stopping.is_set() or await self.request.is_disconnected():
+                break
+            await asyncio.sleep(min(max(waited / 20, 0.008), 0.25))  # adds a few per cent to any wait
+            row = await run_in_threadpool(reread)
+        return row
+
+
+async def _patience(
+    request: Request,
+    prefer: Annotated[
+        str | None,
+        Header(
+            alias="Prefer",
+            description=f"wait=N holds the reply until the work ends, for up to N s (at most {MAX_WAIT_SECONDS}).",
+            examples=["wait=1"],
+        ),
+    ] = None,
+) -> Patience:
+    wish = re.search(r'(?:^|[,;])\s*wait\s*=\s*"?(\d+(?:\.\d+)?)', prefer or "", re.IGNORECASE)
+    return Patience(request, min(float(wish[1]), MAX_WAIT_SECONDS) if wish else None)
+
+
+Wait = Annotated[Patience, Depends(_patience)]

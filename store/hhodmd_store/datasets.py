@@ -1,0 +1,72 @@
+"""Finding, adding and deleting datasets."""
+
+from pathlib import Path
+
+from sqlalchemy import delete as delete_rows
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hhodmd_store import access, leases, quotas
+from hhodmd_store.access import Idempotency
+from hhodmd_store.documents import ACTIVE
+from hhodmd_store.files import size_of, sync, sync_tree
+from hhodmd_store.problems import problem, refusal
+from hhodmd_store.store import Store
+from hhodmd_store.tables import DatasetRow, JobRow, TrashRow
+
+_COMMIT_SECONDS = 3600
+
+
+def get(store: Store, user: str, dataset_id: str) -> DatasetRow:
+    with store.reading() as session:
+        return access.visible(session, DatasetRow, user, dataset_id)
+
+
+def page(store: Store, user: str, *, cursor: str | None = None, limit: int = 50) -> list[DatasetRow]:
+    return access.newest(store, DatasetRow, user, cursor, limit)
+
+
+def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotency, *, reserved: int = 0) -> DatasetRow:
+    """Make the folder `staged` the home of a new dataset. `reserved` bytes of it already count against the quota."""
+    sync_tree(staged)
+    dataset.size = size_of(staged)
+    idempotency.mark(dataset)
+    home = store.files.dataset(dataset.id)
+    with store.writing() as session:
+        orphan = store.trash(session, home, after=_COMMIT_SECONDS)  # in case the commit below never comes
+    with store.writing() as session:
+        room = quotas.locked_room(store, session, dataset.owner)
+        if earlier := idempotency.earlier(session, DatasetRow, dataset.owner):
+            return earlier
+        room.require(dataset.size - reserved)
+        session.execute(delete_rows(TrashRow).where(TrashRow.id == orphan.id))
+        session.add(dataset)
+        if dataset.status == "converting":
+            identity = {"id": dataset.id, "owner": dataset.owner, "filename": dataset.filename}
+            session.add(JobRow(kind="conversion", dataset_id=dataset.id, **identity))
+        staged.rename(home)
+        sync(home.parent)
+    if dataset.status == "converting":
+        store.bell.ring(dataset.id)
+    return dataset
+
+
+def delete(store: Store, user: str, dataset_id: str) -> None:
+    with store.writing() as session:
+        dataset = access.owned(session, DatasetRow, user, dataset_id)
+        for job in active_jobs(session, dataset_id):
+            if job.kind == "conversion":
+                session.delete(job)
+            elif job.owner == user:
+                raise refusal("conflict", f"Your job {job.id} still needs this dataset. Wait for it, or cancel it.")
+            else:
+                gone = problem("not-found", f"{user} deleted the dataset before this job had finished.", "dataset")
+                leases.conclude(store, session, job, "failed", gone)
+        session.delete(dataset)
+        trash = store.trash(session, store.files.dataset(dataset_id))
+    store.empty(trash)
+
+
+def active_jobs(session: Session, dataset_id: str) -> list[JobRow]:
+    query = select(JobRow).where(JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE))
+    return list(session.scalars(query.order_by(JobRow.id).with_for_update()))

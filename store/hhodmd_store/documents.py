@@ -1,0 +1,159 @@
+"""The documents that travel over HTTP. The client imports this, so it stays free of FastAPI, SQLAlchemy and NumPy."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from hhodmd_engine.description import MAX_AXES, DatasetInfo, Description
+from hhodmd_engine.errors import SpecError, validated
+from hhodmd_engine.spec import Spec
+from hhodmd_store.problems import Problem
+
+Item = TypeVar("Item")
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+DatasetStatus = Literal["converting", "ready", "open", "failed"]
+ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
+
+PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
+Label = Annotated[str, Field(min_length=1, max_length=255, pattern=PRINTABLE)]
+Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=PRINTABLE)]
+# Checked by the engine's own function, so that a mistake reads the same in every interface.
+CheckedSpec = Annotated[Spec, BeforeValidator(partial(validated, Spec))]
+CheckedDescription = Annotated[Description, BeforeValidator(partial(validated, Description))]
+
+_EXAMPLE_ID = "0657f1c2a9b3e4d1c07a55e2b9f3d8a1"
+_SHARED = "Whether every user of this server may read it."
+
+
+def _request(example: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
+
+
+class JobRequest(BaseModel):
+    model_config = _request({"dataset": _EXAMPLE_ID, "spec": {"scaling": "range", "d": 10, "svd_tol": 6e-4}})
+
+    dataset: Label = Field(description="The id of a dataset. It may still be converting, or open.")
+    spec: CheckedSpec = Field(default_factory=Spec)
+    name: Label | None = Field(None, description="A label for lists.")
+    shared: bool = Field(False, description=_SHARED)
+    webhook: Location | None = Field(None, description="Told when the job ends. The operator must allow its host.")
+
+
+class ImportRequest(BaseModel):
+    """A dataset from a file that the server already has. Give one of upload, path and dataset."""
+
+    model_config = _request({"upload": _EXAMPLE_ID, "description": {"dt": 0.001, "names": ["T", "OH"]}})
+
+    upload: Label | None = Field(None, description="The id of a finished resumable upload.")
+    path: Location | None = Field(None, description="A file or folder beneath one of the server's import roots.")
+    dataset: Label | None = Field(None, description="The id of a dataset whose file is to be read in another way.")
+    description: CheckedDescription = Field(default_factory=Description)
+    filename: Label | None = Field(None, description="Its ending tells the format (default: the source's own name).")
+    shared: bool = Field(False, description=_SHARED)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (given := 3 - [self.upload, self.path, self.dataset].count(None)) != 1:
+            raise SpecError(f"{given} sources were given. Give exactly one of upload, path and dataset.", "upload")
+        return self
+
+
+class LiveRequest(BaseModel):
+    """A dataset that a running solver fills, one snapshot at a time."""
+
+    model_config = _request({"shape": [2, 64, 32], "description": {"dt": 0.001, "names": ["T", "OH"]}})
+
+    shape: list[Annotated[int, Field(ge=1, le=2**40)]] = Field(max_length=MAX_AXES - 1, description="Of one snapshot.")
+    description: CheckedDescription = Field(
+        default_factory=Description,
+        description="Axes count within one snapshot. dtype (default <f8) and order (default C) describe the bytes. "
+        "Without dt, each snapshot comes with its time.",
+    )
+    filename: Label = Field("live run", description="A label for lists.")
+    shared: bool = Field(False, description=_SHARED)
+
+
+class Sharing(BaseModel):
+    model_config = _request({"shared": True})
+
+    shared: bool = Field(description=_SHARED)
+
+
+class DatasetDocument(BaseModel):
+    id: str
+    status: DatasetStatus = Field(description="open: a live run that still takes snapshots.")
+    filename: str
+    owner: str
+    shared: bool = Field(description=_SHARED)
+    created_at: datetime
+    size: int = Field(description="Bytes that count against the owner's quota.")
+    sha256: str | None = Field(description="Of the uploaded file; null for imports by path and live runs.")
+    shape: list[int] | None = Field(description="(variable, space..., time); null until the file has been read.")
+    names: list[str] | None
+    dt: float | None
+    info: DatasetInfo | None = Field(description="How the file was read.")
+    error: Problem | None = Field(description="Why it could not be read.")
+
+
+class JobDocument(BaseModel):
+    id: str
+    status: JobStatus
+    stage: str | None = Field(description="What a running job is doing.")
+    progress: float = Field(description="From 0 to 1.")
+    error: Problem | None = Field(description="Why it failed.")
+    name: str | None
+    dataset: str = Field(description="The dataset's id. A result outlives its dataset.")
+    filename: str = Field(description="The dataset's filename.")
+    spec: Spec = Field(description="As submitted. The result has it with everything filled in.")
+    owner: str
+    shared: bool = Field(description=_SHARED)
+    attempts: int = Field(description="How often it was started.")
+    size: int = Field(description="Bytes of its result.")
+    webhook_status: Literal["pending", "delivered", "abandoned"] | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ACTIVE
+
+
+class UploadDocument(BaseModel):
+    id: str
+    filename: str
+    length: int
+    offset: int = Field(description="Bytes received so far.")
+    created_at: datetime
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item] = Field(description="Newest first.")
+    next: str | None = Field(description="The path and query of the next page; null on the last.")
+
+
+class ArrayDocument(BaseModel):
+    """An array as JSON: nested lists, with null for a missing value."""
+
+    variable: str
+    shape: list[int]
+    real: Any
+    imag: Any = Field(description="null for a real array.")
+    times: list[float] | None = Field(None, description="Along the last axis of snapshots and reconstructions.")
+    index: list[int] | None = Field(None, description="Along the last axis of modes: places in the cluster's list.")
+
+
+class Account(BaseModel):
+    name: str
+    storage_used: int
+    storage_quota: int | None = Field(description="Bytes; null for no limit.")
+    webhook_secret: str = Field(description="Signs this user's webhooks.")
+
+
+class Readiness(BaseModel):
+    ready: bool
+    database: bool
+    broker: bool
+    workers: int

@@ -1,0 +1,68 @@
+"""The ways in which a file becomes a dataset."""
+
+from pathlib import Path
+
+from hhodmd_engine.description import Description
+from hhodmd_store import datasets, imports, uploads
+from hhodmd_store.access import Idempotency
+from hhodmd_store.documents import ImportRequest
+from hhodmd_store.files import OUTPUT, SOURCE, link_or_copy
+from hhodmd_store.problems import refusal
+from hhodmd_store.sources import Source
+from hhodmd_store.store import Store
+from hhodmd_store.tables import DatasetRow, new_id
+
+
+def admit(
+    store: Store,
+    dataset: DatasetRow,
+    staged: Path,
+    description: Description,
+    idempotency: Idempotency,
+    *,
+    reserved: int = 0,
+) -> DatasetRow:
+    """Read a file that maps in place now; leave any other to a worker's child, where a parser can do no harm."""
+    dataset.id = new_id()
+    source = Source.of(store, dataset, home=staged)
+    source.describe(description)
+    if source.needs_conversion():
+        dataset.status = "converting"
+    else:
+        dataset.status, dataset.info = "ready", source.prepare(staged / OUTPUT).model_dump(mode="json")
+    return datasets.add(store, dataset, staged, idempotency, reserved=reserved)
+
+
+def import_dataset(store: Store, user: str, request: ImportRequest, idempotency_key: str | None) -> DatasetRow:
+    idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
+    with store.reading() as session:
+        if earlier := idempotency.earlier(session, DatasetRow, user):
+            return earlier
+    dataset, reserved = DatasetRow(owner=user, shared=request.shared), 0
+    with store.files.scratch() as staged:
+        if request.upload is not None:
+            upload = uploads.finished(store, user, request.upload)
+            link_or_copy(store.files.upload(upload.id), staged / SOURCE)
+            dataset.filename, dataset.sha256, reserved = upload.filename, upload.sha256, upload.length
+        elif request.dataset is not None:
+            _take_file_of(store, datasets.get(store, user, request.dataset), dataset, staged)
+        elif request.path is not None:
+            _take_path(store, request.path, dataset)
+        dataset.filename = request.filename or dataset.filename
+        return admit(store, dataset, staged, request.description, idempotency, reserved=reserved)
+
+
+def _take_path(store: Store, given: str, dataset: DatasetRow) -> None:
+    roots = store.settings.import_roots
+    path = imports.resolve(given, roots)
+    dataset.path, dataset.fingerprint, dataset.filename = str(path), imports.fingerprint(path, roots), Path(given).name
+
+
+def _take_file_of(store: Store, other: DatasetRow, dataset: DatasetRow, staged: Path) -> None:
+    if other.snapshot_count is not None:
+        raise refusal("conflict", "A live run has no file to read in another way. Open a new one.", "dataset")
+    if other.path is None:
+        link_or_copy(store.files.dataset(other.id) / SOURCE, staged / SOURCE)
+    else:
+        _take_path(store, other.path, dataset)
+    dataset.filename, dataset.sha256 = other.filename, other.sha256

@@ -1,0 +1,121 @@
+"""What users do with jobs. What workers do is in `leases`."""
+
+import time
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hhodmd_engine.plan import make_plan
+from hhodmd_engine.resources import Resources
+from hhodmd_engine.result import Result
+from hhodmd_engine.result_file import load
+from hhodmd_store import access, datasets, leases, quotas, webhooks
+from hhodmd_store.access import Idempotency
+from hhodmd_store.documents import ACTIVE, JobRequest, JobStatus
+from hhodmd_store.problems import Problem, refusal
+from hhodmd_store.sources import open_values
+from hhodmd_store.store import Store
+from hhodmd_store.tables import DatasetRow, JobRow, new_id
+
+
+def submit(store: Store, user: str, request: JobRequest, idempotency_key: str | None = None) -> JobRow:
+    idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
+    with store.reading() as session:
+        if earlier := idempotency.earlier(session, JobRow, user):
+            return earlier
+    job = _checked_job(store, user, request)
+    idempotency.mark(job)
+    with store.writing() as session:
+        room = quotas.locked_room(store, session, user)
+        if earlier := idempotency.earlier(session, JobRow, user):
+            return earlier
+        room.require(1)
+        _require_place_in_queue(store, session, user)
+        dataset = access.visible(session, DatasetRow, user, request.dataset, lock=True)
+        if dataset.error is not None:  # its conversion failed since the check
+            raise Problem.model_validate(dataset.error).exception()
+        dataset.used_at = time.time()
+        session.add(job)
+    store.bell.ring(job.id)
+    return job
+
+
+def get(store: Store, user: str, job_id: str) -> JobRow:
+    with store.reading() as session:
+        return access.visible(session, JobRow, user, job_id)
+
+
+def page(
+    store: Store,
+    user: str,
+    *,
+    cursor: str | None = None,
+    limit: int = 50,
+    status: JobStatus | None = None,
+    dataset: str | None = None,
+) -> list[JobRow]:
+    wanted = ((JobRow.kind, "analysis"), (JobRow.status, status), (JobRow.dataset_id, dataset))
+    return access.newest(store, JobRow, user, cursor, limit, *(column == value for column, value in wanted if value))
+
+
+def cancel(store: Store, user: str, job_id: str) -> JobRow:
+    """A worker that runs the job finds out at its next heartbeat."""
+    with store.writing() as session:
+        job = access.owned(session, JobRow, user, job_id)
+        if job.status in ACTIVE:
+            leases.conclude(store, session, job, "cancelled")
+        return job
+
+
+def delete(store: Store, user: str, job_id: str) -> None:
+    with store.writing() as session:
+        job = access.owned(session, JobRow, user, job_id)
+        if job.status in ACTIVE:
+            raise refusal("conflict", f"The job is {job.status}. Cancel it, or wait for it, before deleting it.")
+        session.delete(job)
+        trash = store.trash(session, store.files.job(job_id))
+    store.empty(trash)
+
+
+def require_result(job: JobRow) -> None:
+    if job.status in ACTIVE:
+        raise refusal("conflict", f"The job is {job.status}, so it has no result yet. Wait until it has succeeded.")
+    if job.status != "succeeded":
+        reason = "was cancelled." if job.error is None else f"failed: {job.error['detail']}"
+        raise refusal("conflict", f"There is no result, because the job {reason}")
+
+
+def load_result(store: Store, job: JobRow) -> Result:
+    """Maps the result file; a slice of it reads only its own pages."""
+    require_result(job)
+    return load(store.files.result(job.id))
+
+
+def _checked_job(store: Store, user: str, request: JobRequest) -> JobRow:
+    dataset = datasets.get(store, user, request.dataset)
+    if dataset.status != "converting":
+        make_plan(open_values(store, dataset), request.spec, Resources(memory_limit=store.settings.job_memory_limit))
+    if request.webhook is not None:
+        webhooks.require_allowed(request.webhook, store.settings.webhook_hosts)
+    store.files.require_space(1)
+    return JobRow(
+        id=new_id(),
+        kind="analysis",
+        owner=user,
+        shared=request.shared,
+        name=request.name,
+        dataset_id=dataset.id,
+        filename=dataset.filename,
+        snapshot_count=dataset.snapshot_count,
+        spec=request.spec.model_dump(mode="json", exclude_unset=True),
+        webhook=request.webhook,
+        webhook_status=request.webhook and "pending",
+    )
+
+
+def _require_place_in_queue(store: Store, session: Session, user: str) -> None:
+    queued = select(func.count()).select_from(JobRow).filter_by(status="queued", owner=user, kind="analysis")
+    if session.execute(queued).scalar_one() >= (most := store.settings.max_queued_jobs):
+        raise refusal(
+            "queue-full", f"You have {most} jobs queued, which is the limit. Wait for some to start, or cancel some."
+        )

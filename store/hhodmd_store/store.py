@@ -1,0 +1,48 @@
+"""Everything that outlives a process: the database, the files and the way to reach the workers."""
+
+import time
+from pathlib import Path
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_store.bell import Bell
+from hhodmd_store.database import Database
+from hhodmd_store.files import Files, remove
+from hhodmd_store.settings import Settings
+from hhodmd_store.tables import TrashRow, new_id
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        try:
+            self.files = Files(settings.data_dir)
+        except OSError as error:
+            raise HhodmdError(
+                f"The data directory {settings.data_dir} cannot be used: {error.strerror}. "
+                "Choose another with --data-dir or HHODMD_DATA_DIR.",
+                "data_dir",
+            ) from None
+        self.bell = Bell(settings.broker_url)
+        self.database = Database(settings)
+        self.reading = self.database.reading
+        self.writing = self.database.writing
+
+    def close(self) -> None:
+        self.bell.close()
+        self.database.engine.dispose()
+
+    def trash(self, session: Session, path: Path, *, after: float = 0) -> TrashRow:
+        """Doom `path` if the session commits. Housekeeping removes it, unless `empty` does so first."""
+        row = TrashRow(id=new_id(), path=str(path.relative_to(self.files.root)), due=time.time() + after)
+        session.add(row)
+        return row
+
+    def empty(self, trash: TrashRow) -> None:
+        path = self.files.root / trash.path
+        remove(path)
+        if not path.exists():  # NFS keeps a folder while a file in it is open
+            with self.writing() as session:
+                session.execute(delete(TrashRow).where(TrashRow.id == trash.id))

@@ -1,0 +1,176 @@
+"""The SQL tables. Times are seconds since the epoch. A change here needs a migration."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import JSON, BigInteger, Double, Index, MetaData, String, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from hhodmd_store.documents import DatasetDocument, DatasetStatus, JobDocument, JobStatus
+
+Json = dict[str, Any]
+JobKind = Literal["analysis", "conversion"]
+
+
+def new_id() -> str:
+    """Unguessable, and in order of creation, so that an id is also a place in a list or a queue."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s"})
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        int: BigInteger,
+        float: Double,
+        Json: JSON(none_as_null=True),
+        JobKind: String,
+        JobStatus: String,
+        DatasetStatus: String,
+    }
+
+
+class UserRow(Row):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    quota: Mapped[int | None]  # overrides the setting
+    webhook_secret: Mapped[str]
+    served_at: Mapped[float] = mapped_column(default=0.0)  # when a job of theirs last started
+
+
+class KeyRow(Row):
+    __tablename__ = "keys"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    created_at: Mapped[float] = mapped_column(default=time.time)
+
+
+class SessionRow(Row):
+    """A browser's cookie, or a sign-in link. It is good only while the key behind it is."""
+
+    __tablename__ = "sessions"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    key_digest: Mapped[str]
+    expires_at: Mapped[float]
+
+
+class Owned(Row):
+    """What datasets and jobs have in common."""
+
+    __abstract__ = True
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    shared: Mapped[bool] = mapped_column(default=False)
+    filename: Mapped[str]
+    size: Mapped[int] = mapped_column(default=0)
+    error: Mapped[Json | None]
+    snapshot_count: Mapped[int | None]  # of a live run; for a job, when it was submitted
+    idempotency_key: Mapped[str | None]
+    request_digest: Mapped[str | None]
+    created_at: Mapped[float] = mapped_column(default=time.time)
+
+    def _common_fields(self) -> Json:
+        same = {name: getattr(self, name) for name in ("id", "owner", "shared", "filename", "size", "error")}
+        return same | {"created_at": moment(self.created_at)}
+
+
+class DatasetRow(Owned):
+    __tablename__ = "datasets"
+    __table_args__ = (
+        UniqueConstraint("owner", "idempotency_key", name="one_dataset_per_key"),
+        Index(None, "owner", "id"),
+        Index(None, "shared", "id"),
+    )
+
+    status: Mapped[DatasetStatus]
+    sha256: Mapped[str | None]
+    path: Mapped[str | None]  # of an import by path
+    fingerprint: Mapped[str | None]  # of that path when it was imported
+    info: Mapped[Json | None]
+    used_at: Mapped[float] = mapped_column(default=time.time)  # retention counts from here
+
+    def document(self) -> DatasetDocument:
+        headline = {name: (self.info or {}).get(name) or None for name in ("shape", "names", "dt")}
+        own = {"status": self.status, "sha256": self.sha256, "info": self.info}
+        return DatasetDocument.model_validate(self._common_fields() | headline | own)
+
+
+class JobRow(Owned):
+    """An analysis or, until it ends and under its dataset's id, a conversion. Users see only analyses."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        UniqueConstraint("owner", "idempotency_key", name="one_job_per_key"),
+        Index(None, "owner", "id"),
+        Index(None, "shared", "id"),
+        Index(None, "dataset_id", "id"),
+        Index(None, "status", "owner", "id"),
+        Index(None, "status", "shared", "id"),
+    )
+
+    kind: Mapped[JobKind]
+    status: Mapped[JobStatus] = mapped_column(default="queued")
+    dataset_id: Mapped[str]
+    name: Mapped[str | None]
+    spec: Mapped[Json | None]
+    stage: Mapped[str | None]
+    progress: Mapped[float] = mapped_column(default=0.0)
+    attempt: Mapped[int] = mapped_column(default=0)
+    interruptions: Mapped[int] = mapped_column(default=0)  # attempts that died; one handed back is not among them
+    lease_until: Mapped[float | None]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+    webhook: Mapped[str | None]
+    webhook_status: Mapped[str | None]
+    webhook_tries: Mapped[int] = mapped_column(default=0)
+    webhook_due: Mapped[float | None] = mapped_column(index=True)
+
+    def document(self) -> JobDocument:
+        same = {name: getattr(self, name) for name in ("status", "stage", "progress", "name", "spec", "webhook_status")}
+        own = {
+            "dataset": self.dataset_id,
+            "attempts": self.attempt,
+            "started_at": self.started_at and moment(self.started_at),
+            "finished_at": self.finished_at and moment(self.finished_at),
+        }
+        return JobDocument.model_validate(self._common_fields() | same | own)
+
+
+class UploadRow(Row):
+    """A resumable upload. Its offset is the size of its file."""
+
+    __tablename__ = "uploads"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str] = mapped_column(index=True)
+    filename: Mapped[str]
+    length: Mapped[int]
+    tus_metadata: Mapped[str]
+    sha256: Mapped[str | None]
+    created_at: Mapped[float] = mapped_column(default=time.time)
+
+
+class WorkerRow(Row):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    alive_until: Mapped[float]
+
+
+class TrashRow(Row):
+    """A path to remove. It is committed with the change that frees it, so that a crash leaves no orphan."""
+
+    __tablename__ = "trash"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    path: Mapped[str]  # relative to the data directory
+    due: Mapped[float] = mapped_column(default=0.0)
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

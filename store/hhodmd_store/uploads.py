@@ -1,0 +1,107 @@
+"""Resumable uploads."""
+
+import fcntl
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from sqlalchemy import delete as delete_rows
+from sqlalchemy import select, update
+
+from hhodmd_store import access, quotas
+from hhodmd_store.documents import UploadDocument
+from hhodmd_store.files import sync
+from hhodmd_store.problems import refusal
+from hhodmd_store.store import Store
+from hhodmd_store.tables import UploadRow, moment, new_id
+
+
+def create(store: Store, user: str, length: int, filename: str, tus_metadata: str) -> UploadRow:
+    upload = UploadRow(id=new_id(), owner=user, length=length, filename=filename, tus_metadata=tus_metadata)
+    with store.writing() as session:
+        quotas.locked_room(store, session, user).require_upload(length)
+        store.files.require_space(length)
+        session.add(upload)
+        (path := store.files.upload(upload.id)).touch()
+        sync(path.parent)
+    return upload
+
+
+def get(store: Store, user: str, upload_id: str) -> UploadRow:
+    with store.reading() as session:
+        upload = session.get(UploadRow, upload_id) if access.is_id(upload_id) else None
+    if upload is None or upload.owner != user:
+        raise access.missing("upload", upload_id)
+    return upload
+
+
+def page(store: Store, user: str, *, cursor: str | None, limit: int) -> list[UploadRow]:
+    query = select(UploadRow).filter_by(owner=user).order_by(UploadRow.id.desc()).limit(limit)
+    with store.reading() as session:
+        return list(session.scalars(query if cursor is None else query.where(UploadRow.id < cursor)))
+
+
+def offset(store: Store, upload: UploadRow) -> int:
+    try:
+        return store.files.upload(upload.id).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def expires_at(store: Store, upload: UploadRow) -> float | None:
+    """A finished upload is its owner's data, and stays."""
+    path = store.files.upload(upload.id)
+    if offset(store, upload) == upload.length:
+        return None
+    return (path.stat().st_mtime if path.exists() else upload.created_at) + store.settings.abandoned_after_seconds
+
+
+def document(store: Store, upload: UploadRow) -> UploadDocument:
+    return UploadDocument(
+        id=upload.id,
+        filename=upload.filename,
+        length=upload.length,
+        offset=offset(store, upload),
+        created_at=moment(upload.created_at),
+    )
+
+
+@contextmanager
+def appending(store: Store, upload: UploadRow, start: int) -> Iterator[BinaryIO]:
+    """The upload's file, for one writer at a time, who must go on where it ends."""
+    with store.files.upload(upload.id).open("ab", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise refusal("locked", "Another request is writing to this upload. Try again when it ends.") from None
+        if (end := file.seek(0, 2)) != start:
+            raise refusal("conflict", f"The upload has {end} bytes, not {start}. Go on from there.", "Upload-Offset")
+        yield file
+
+
+def record_digest(store: Store, upload: UploadRow, sha256: str) -> None:
+    with store.writing() as session:
+        session.execute(update(UploadRow).filter_by(id=upload.id).values(sha256=sha256))
+
+
+def finished(store: Store, user: str, upload_id: str) -> UploadRow:
+    """The upload, whole and with its digest."""
+    upload = get(store, user, upload_id)
+    if (received := offset(store, upload)) < upload.length:
+        raise refusal("conflict", f"The upload has {received} of its {upload.length} bytes. Send the rest.", "upload")
+    if upload.sha256 is None:  # it came in pieces
+        with store.files.upload(upload.id).open("rb") as file:
+            upload.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        record_digest(store, upload, upload.sha256)
+    return upload
+
+
+def delete(store: Store, user: str, upload_id: str) -> None:
+    """Does nothing if the upload is gone already."""
+    with store.writing() as session:
+        own = delete_rows(UploadRow).filter_by(id=upload_id, owner=user).returning(UploadRow.id)
+        if session.scalar(own) is None:
+            return
+        trash = store.trash(session, store.files.upload(upload_id))
+    store.empty(trash)

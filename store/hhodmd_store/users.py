@@ -1,0 +1,139 @@
+"""Users, their keys and their browser sessions. Only digests are stored."""
+
+import base64
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from urllib.parse import urlencode
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_store.defaults import KEY_FILE
+from hhodmd_store.files import link_or_copy, sync
+from hhodmd_store.store import Store
+from hhodmd_store.tables import KeyRow, SessionRow, UserRow
+
+ADMIN = "admin"
+KEY_ID_LENGTH = 12  # a key is named by the start of its digest
+_LINK_SECONDS = 86_400
+
+
+def digest(secret: str) -> str:
+    """Keys are long and random, so a fast hash is enough."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def admin_key(store: Store) -> str:
+    """HHODMD_API_KEY, or else the key in the data directory, which is made on first use."""
+    if store.settings.api_key is not None:
+        return store.settings.api_key.get_secret_value().strip()
+    path = store.files.root / KEY_FILE
+    if not path.exists():
+        with store.files.scratch() as folder, store.writing():
+            (draft := folder / KEY_FILE).touch(mode=0o600)
+            draft.write_text(_new_key() + "\n")
+            sync(draft)
+            if not path.exists():
+                link_or_copy(draft, path)
+                path.chmod(0o600)
+    if not (key := path.read_text().strip()):
+        raise HhodmdError(f"{path} is empty. Delete it, and a new key will be made.", "api_key")
+    return key
+
+
+def add_user(store: Store, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
+        raise HhodmdError(f"{name!r} cannot be a user's name. Use up to 64 letters, digits and . @ _ -", "name")
+    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    try:
+        with store.writing() as session:
+            if session.get(UserRow, name) is None:
+                session.add(UserRow(name=name, webhook_secret=secret))
+    except IntegrityError:
+        pass  # another process added the same user just now
+
+
+def create_key(store: Store, name: str) -> str:
+    add_user(store, name)
+    key = _new_key()
+    with store.writing() as session:
+        session.add(KeyRow(digest=digest(key), owner=name))
+    return key
+
+
+def list_keys(store: Store) -> list[KeyRow]:
+    with store.reading() as session:
+        return list(session.scalars(select(KeyRow).order_by(KeyRow.owner, KeyRow.created_at)))
+
+
+def newest_key_digest(store: Store, name: str) -> str:
+    if name == ADMIN:
+        return digest(admin_key(store))
+    if not (own := [key.digest for key in list_keys(store) if key.owner == name]):
+        raise HhodmdError(f"{name!r} has no key. Make one with `hhodmd keys create {name}`.", "name")
+    return own[-1]
+
+
+def revoke_keys(store: Store, name_or_id: str) -> int:
+    """Revoke one key, or all of one user's. The user's data stay."""
+    digests = [key.digest for key in list_keys(store) if name_or_id in (key.owner, key.digest[:KEY_ID_LENGTH])]
+    if not digests:
+        raise HhodmdError(f"No key has the user or id {name_or_id!r}. See `hhodmd keys list`.", "name")
+    with store.writing() as session:
+        session.execute(delete(KeyRow).where(KeyRow.digest.in_(digests)))
+    return len(digests)
+
+
+def set_quota(store: Store, name: str, quota: int | None) -> None:
+    with store.writing() as session:
+        if (user := session.get(UserRow, name)) is None:
+            raise HhodmdError(f"There is no user {name!r}. See `hhodmd keys list`.", "name")
+        user.quota = quota
+
+
+def open_session(store: Store, key_digest: str, seconds: float) -> str:
+    """A token that stands for a key, for a cookie or a sign-in link."""
+    token = secrets.token_urlsafe(32)
+    with store.writing() as session:
+        session.add(SessionRow(digest=digest(token), key_digest=key_digest, expires_at=time.time() + seconds))
+    return token
+
+
+def signin_link(store: Store, url: str, key_digest: str, page: str = "/") -> str:
+    """It holds a token that lasts a day, and not the key, since links end up in a browser's history."""
+    query = {"token": open_session(store, key_digest, _LINK_SECONDS)} | ({} if page == "/" else {"next": page})
+    return f"{url}/signin?{urlencode(query)}"
+
+
+def close_session(store: Store, token: str) -> None:
+    with store.writing() as session:
+        session.execute(delete(SessionRow).where(SessionRow.digest == digest(token)))
+
+
+class Gatekeeper:
+    """Tells whose a key or a session is."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._admin_digest = digest(admin_key(store))
+        add_user(store, ADMIN)
+
+    def owner(self, key_digest: str) -> str | None:
+        if hmac.compare_digest(key_digest, self._admin_digest):
+            return ADMIN
+        with self._store.reading() as session:
+            return session.scalar(select(KeyRow.owner).where(KeyRow.digest == key_digest))
+
+    def key_behind(self, token: str) -> str | None:
+        """The digest of the key that opened this session."""
+        live = (SessionRow.digest == digest(token), SessionRow.expires_at > time.time())
+        with self._store.reading() as session:
+            return session.scalar(select(SessionRow.key_digest).where(*live))
+
+
+def _new_key() -> str:
+    return "hhodmd_" + secrets.token_urlsafe(32)

@@ -1,0 +1,16 @@
+"""Imported once by the fork server, and by nothing else. Every child starts with what is loaded and set here."""
+
+import gc
+import signal
+from multiprocessing import spawn
+
+# Ctrl-C and service managers signal the whole process group, but it is for the worker to stop its children.
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+# Each child would otherwise import the program's __main__ again: slow, and wrong for a script without a main guard.
+vars(spawn).update(_fixup_main_from_path=lambda _: None, _fixup_main_from_name=lambda _: None)
+
+import hhodmd_worker.work  # noqa: E402, F401
+
+gc.freeze()  # so that a child's collections do not copy the inherited pages

@@ -1,0 +1,160 @@
+"""A Celery worker whose task supervises jobs, with the chores that keep the queue moving."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from celery.concurrency.thread import TaskPool
+from celery.exceptions import WorkerShutdown
+
+from hhodmd_store import health, housekeeping, leases
+from hhodmd_store.bell import TASK
+from hhodmd_store.database import OUTAGES
+from hhodmd_store.store import Store
+from hhodmd_store.tables import JobKind, new_id
+from hhodmd_worker import notify
+from hhodmd_worker.attempt import Attempt
+from hhodmd_worker.child import start_fork_server
+
+_STOP_SECONDS = 10
+log = logging.getLogger("hhodmd.worker")
+
+
+class _Pool(TaskPool):  # type: ignore[misc]
+    """Celery looks a task up in the thread's current app, which would otherwise be a process-wide default."""
+
+    def on_start(self) -> None:
+        self.executor = ThreadPoolExecutor(self.limit, "job", initializer=self.app.set_current)
+
+
+class Worker:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._id = f"{new_id()}@{socket.gethostname()}"
+        self._stopping = threading.Event()
+        self._changed = threading.Condition()
+        self._busy = 0  # threads that are claiming or supervising
+        self._running = 0
+        celery = store.bell.celery
+
+        def work(job_id: str) -> None:
+            """Work the queue off in fair order, whichever job the bell was rung for."""
+            while self._run_next():
+                pass
+
+        celery.task(work, name=TASK, shared=False)
+        self._celery = celery.WorkController(
+            hostname=self._id,
+            pool=_Pool,
+            concurrency=store.settings.slots,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        self._consumer = threading.Thread(target=self._celery.start, name="celery", daemon=True)
+        self._chores: list[threading.Thread] = []
+
+    def start(self) -> None:
+        store, settings = self._store, self._store.settings
+        start_fork_server()
+        health.check_in(store, self._id)
+        if not store.bell.in_memory:
+            # Without prefetch, Celery asks Redis for a message only when its loop wakes, by itself once a second.
+            self._celery.timer.call_repeatedly(0.05, lambda: None)
+        self._consumer.start()
+        self._every(0.5, self._reconcile)
+        self._every(0.5, self._convert_out_of_turn)
+        self._every(0.5, partial(notify.send_next, store))
+        self._every(settings.lease_seconds / 4, partial(health.check_in, store, self._id))
+        self._every(2, partial(housekeeping.empty_trash, store))
+        self._every(min(60, settings.abandoned_after_seconds / 2), partial(housekeeping.tidy, store))
+        log.info("Worker ready: %d thread(s), %d job(s) at once", settings.worker_threads, settings.slots)
+
+    @property
+    def alive(self) -> bool:
+        return self._consumer.is_alive()
+
+    def stop(self) -> None:
+        """Hand the running jobs back, for another worker or the next start."""
+        self._stopping.set()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._busy, _STOP_SECONDS)
+        for chore in self._chores:
+            chore.join(1)
+        with suppress(*OUTAGES):
+            health.check_out(self._store, self._id)
+        self._celery.consumer.call_soon(_shut_down)
+        if self._store.bell.in_memory:
+            self._store.bell.ring("")  # that transport's loop wakes only for a message
+        self._consumer.join(2)
+
+    def _run_next(self, kind: JobKind | None = None) -> bool:
+        with self._changed:
+            self._busy += 1
+        try:
+            job = None if self._stopping.is_set() else leases.claim(self._store, kind)
+            if job is not None:
+                self._supervise(partial(Attempt, self._store, job, stopping=self._stopping))
+            return job is not None
+        except OUTAGES:
+            return False  # the reconciler rings again when the database is back
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._changed.notify_all()
+
+    def _supervise(self, attempt: Callable[[int], Attempt]) -> None:
+        with self._changed:
+            self._running += 1
+        try:
+            attempt(self._share_of_cores()).run()
+        finally:
+            with self._changed:
+                self._running -= 1
+        self._ring_for_waiting()  # several jobs may have waited for a conversion
+
+    def _share_of_cores(self) -> int:
+        settings, waiting = self._store.settings, 0
+        with suppress(*OUTAGES):
+            waiting = len(leases.waiting(self._store, settings.slots))
+        return max(1, settings.worker_threads // min(settings.slots, self._running + waiting))
+
+    def _reconcile(self) -> None:
+        leases.release_expired(self._store)
+        self._ring_for_waiting()
+
+    def _ring_for_waiting(self) -> None:
+        """Only a worker with a free slot rings, so messages cannot pile up."""
+        if (free := self._store.settings.slots - self._busy) > 0:
+            for job_id in leases.waiting(self._store, free):
+                self._store.bell.ring(job_id)
+
+    def _convert_out_of_turn(self) -> bool:
+        """Someone waits to see how their file was read, and should not wait for an hour's analysis."""
+        return self._running >= self._store.settings.slots and self._run_next("conversion")
+
+    def _every(self, seconds: float, chore: Callable[[], bool | None]) -> None:
+        """A chore that returns True has more to do, and runs again at once."""
+
+        def repeat() -> None:
+            while not self._stopping.is_set():
+                try:
+                    pause = 0 if chore() else seconds
+                except OUTAGES as error:
+                    log.warning("The database cannot be used: %s", getattr(error, "orig", error))
+                    pause = max(seconds, 2)
+                except Exception:
+                    log.exception("A chore failed")
+                    pause = max(seconds, 2)
+                self._stopping.wait(pause)
+
+        self._chores.append(threading.Thread(target=repeat, name="chore", daemon=True))
+        self._chores[-1].start()
+
+
+def _shut_down() -> None:
+    raise WorkerShutdown(0)
