@@ -24,7 +24,7 @@ from hhodmd_engine.readers.values import BLOCK_BYTES
 
 MAX_ARCHIVE_DEPTH = 2  # an .npz or a .csv.gz in a zip
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_ZIP_ENCRYPTED, _ZIP_ENTRY_BYTES, _MAX_LINK_BYTES = 0x1, 400, 4096
+_ZIP_ENCRYPTED, _ZIP_ENTRY_BYTES, _MAX_LINK_BYTES = 0x1, 200, 4096
 _ZIP_STORED, _ZIP_DEFLATED = 0, 8
 
 
@@ -154,11 +154,13 @@ def _unpack(source: Source, members: Iterator[_Member]) -> Path:
         if (file := member.open()) is not None:
             with file:
                 _copy(file, path)
-    # Links come last, so that nothing is ever written through one.
+    # Links come last, so that nothing is written through one, and are checked again once they can lead to each other.
+    confined = replace(source, root=folder)
     for path, target in links:
+        confined.check_inside(path.parent / target, target)
         path.symlink_to(target)
     for path, target in links:
-        replace(source, root=folder).check_inside(path, target)
+        confined.check_inside(path, target)
     return folder
 
 

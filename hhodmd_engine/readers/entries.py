@@ -83,6 +83,7 @@ class Contents:
     kind: str  # for messages, such as "an HDF5 file"
     entries: dict[str, Entry]
     texts: dict[str, list[str]] = field(default_factory=dict)  # arrays of strings, such as the variables' names
+    notes: list[str] = field(default_factory=list)
     siblings_are_variables: bool = False  # whether arrays of one shape are taken together unasked
 
 

@@ -1,7 +1,6 @@
 """OpenFOAM cases, whole or decomposed, through VTK's reader."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hhodmd_engine.errors import DataError, listing
-from hhodmd_engine.readers.foam_files import check_case, field_unit
+from hhodmd_engine.readers.foam_files import check_case, field_unit, has_macros
 from hhodmd_engine.readers.meshes import Snapshot, pyvista, read_snapshots, vtk_errors
 from hhodmd_engine.readers.reading import Reading, chosen_fields
 from hhodmd_engine.readers.source import Source
@@ -39,32 +38,46 @@ def is_part_of(cases: set[Path], path: Path) -> bool:
 
 def _stored(case: Path) -> tuple[bool, dict[float, Path]]:
     """Whether to read the decomposed case, which is when it has more times, and the folder of each time."""
-    whole, decomposed = (
-        {float(path.name): path for path in home.glob("*") if is_time_name(path.name) and path.is_dir()}
-        for home in (case, case / "processor0")
-    )
+    whole, decomposed = _time_folders(case), _time_folders(case / "processor0")
+    for part in case.glob("processor[1-9]*"):
+        decomposed = {time: decomposed[time] for time in decomposed.keys() & _time_folders(part).keys()}
     use_parts = len(decomposed) > len(whole) or not (case / "constant" / "polyMesh").is_dir()
     return use_parts, dict(sorted((decomposed if use_parts else whole).items()))
+
+
+def _time_folders(home: Path) -> dict[float, Path]:
+    return {float(path.name): path for path in home.glob("*") if is_time_name(path.name) and path.is_dir()}
 
 
 def read(source: Source) -> Reading:
     source.refuse_options("an OpenFOAM case", "times_key")
     library = pyvista(source)
-    check_case(source, [path for path in source.path.iterdir() if _CASE_FOLDER.fullmatch(path.name)])
+    check_case(source)
     decomposed, folders = _stored(source.path)
-    reader = _reader(source, decomposed)
     units, folders, notes = _fields(source, folders)
     weights_key = source.description.weights_key
     fields = chosen_fields(source, [field for field in units if field != weights_key])
+
+    selected = [*fields, *([weights_key] if weights_key else [])]
+    start = min(folders)
+    if any(map(has_macros, _field_files(folders[start]).values())):
+        try:
+            with vtk_errors(source, source.name):
+                _select(_reader(source, decomposed), start, selected)
+        except DataError:
+            notes.append(f"Time {folders.pop(start).name} was left out, as VTK cannot expand the macros in its files.")
+    reader = _reader(source, decomposed)
 
     def snapshots() -> Iterator[Snapshot]:
         for time, folder in folders.items():
             what = f"Time {folder.name} of {source.name}"
             with vtk_errors(source, what):
-                _select(reader, time, [*fields, *([weights_key] if weights_key else [])])
+                _select(reader, time, selected)
             blocks = library.wrap(reader.GetOutput())
             if "internalMesh" not in blocks.keys():  # noqa: SIM118 - iterating over blocks gives meshes
                 raise DataError(f"{what} has no mesh that VTK can read. Check that constant/polyMesh is whole.")
+            if unread := set(selected) & set(units) - set(blocks["internalMesh"].cell_data):
+                raise source.at(folder, what).truncated(f"{listing(sorted(unread))} cannot be read in full")
             yield Snapshot(what, blocks["internalMesh"])
 
     kind = "a decomposed OpenFOAM case" if decomposed else "an OpenFOAM case"
@@ -90,8 +103,9 @@ def _reader(source: Source, decomposed: bool) -> Any:
 
 
 def _select(reader: Any, time: float, fields: list[str]) -> None:
-    reader.SetTimeValue(time)
-    reader.UpdateInformation()
+    """Without SetTimeValue, after which a decomposed case stays at its first time."""
+    if reader.GetTimeValues().LookupValue(time) < 0:  # VTK would take the nearest time instead
+        raise DataError(f"VTK does not find time {time:g} in the case. Check that its folder holds whole fields.")
     for index in range(reader.GetNumberOfCellArrays()):
         name = reader.GetCellArrayName(index)
         reader.SetCellArrayStatus(name, name in fields)
@@ -101,24 +115,21 @@ def _select(reader: Any, time: float, fields: list[str]) -> None:
 def _fields(source: Source, folders: dict[float, Path]) -> tuple[dict[str, str], dict[float, Path], list[str]]:
     """The unit of each cell field that every time has, the times to read, and notes on what is left out."""
     held = {time: _field_files(folder) for time, folder in folders.items()}
-    first, last = min(folders), max(folders)
-    middle = list(folders)[len(folders) // 2]
-    units = {name: unit for name, path in sorted(held[middle].items()) if (unit := field_unit(path)) is not None}
+    first, *between, last = folders
+    examples = [item for time in (first, between[0], last) for item in held[time].items()]
+    units = {name: unit for name, path in sorted(examples) if (unit := field_unit(path)) is not None}
     wanted = set(chosen_fields(source, list(units)))
-    notes = []
+    partial = {name for time in between for name in wanted - held[time].keys()}
+    left_out = {
+        "not every time has them": partial,
+        "they are not fields of the cells": {name for name, _ in examples} - units.keys(),
+    }
+    notes = [f"Left out, as {reason}: {listing(sorted(names))}." for reason, names in left_out.items() if names]
     # The initial conditions lack what the solver derives, and a run that was stopped may lack its last fields.
     for time in (first, last):
-        if lacking := sorted(wanted - held[time].keys()):
+        if lacking := sorted(wanted - partial - held[time].keys()):
             notes.append(f"Time {folders[time].name} was left out, as it lacks {listing(lacking)}.")
             del held[time]
-    partial = defaultdict(list)
-    for time, files in held.items():
-        for name in wanted - files.keys():
-            partial[name].append(time)
-    if partial:
-        notes.append(f"Left out, as not every time has them: {listing(sorted(partial))}.")
-    if others := sorted(held[middle].keys() - units.keys()):
-        notes.append(f"Left out, as they are not fields of the cells: {listing(others)}.")
     kept = {name: unit for name, unit in units.items() if name not in partial}
     return kept, {time: folders[time] for time in held}, notes
 

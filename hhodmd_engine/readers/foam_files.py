@@ -17,10 +17,11 @@ _DIMENSIONS = re.compile(rb"\bdimensions\s+\[([-\d.\s]+)\]")
 _OVERLAP = 1024  # between blocks, so that no directive is cut in two
 # VTK lets spaces, comments and quotes come between # and the directive, so all of these are looked at.
 _DIRECTIVE = re.compile(rb'#(?:\s{0,100}(?:/[/*]|["$]|s?include)|\s{100})')
-_INCLUDE = re.compile(
-    rb'#(s?include|includeIfPresent|includeEtc)\s{1,100}"(\$FOAM_CASE/|\$\{FOAM_CASE\}/)?([^"\\$~]{1,500})"'
-)
-_NOT_FOLLOWED = re.compile(rb"#include(Func|Model)\s")
+_INCLUDE = re.compile(rb'#(s?include|includeIfPresent|includeEtc)\s{1,100}"([^"\\]{1,500})"')
+_NOT_A_PATH = re.compile(rb"#include(Func\s|Model\s|\s{0,100}<[\w.]+>\s)")  # the last is C++, in a coded condition
+_MACRO = re.compile(rb"^[^/*|\n]*(#\w|\$\w)", re.MULTILINE)
+_IN_CASE = {"$FOAM_CASE": ".", "${FOAM_CASE}": ".", "<case>": ".", "<system>": "system", "<constant>": "constant"}
+_READ_BY_VTK = re.compile(r"constant|processor.*|[-+.\deE]+")
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -41,10 +42,17 @@ def field_unit(path: Path) -> str | None:
     return " ".join(unit if power == "1" else f"{unit}{power}" for unit, power in pairs if power != "0")
 
 
-def check_case(source: Source, folders: list[Path]) -> None:
+def has_macros(path: Path) -> bool:
+    """Whether a file is written by hand, as initial conditions are, with $names or #directives."""
+    with _open(path) as file:
+        return bool(_MACRO.search(file.read(2**16).partition(b"nonuniform")[0]))
+
+
+def check_case(source: Source) -> None:
     """For an upload: no file may include one from outside the case, or unpack past the limits."""
     if source.root is None:
         return
+    folders = [path for path in source.path.iterdir() if _READ_BY_VTK.fullmatch(path.name)]
     pending = [path for folder in folders for path in _files(source, folder)]
     seen, size = set(pending), 0
     while pending:
@@ -58,12 +66,13 @@ def check_case(source: Source, folders: list[Path]) -> None:
 
 def _files(source: Source, folder: Path) -> Iterator[Path]:
     """By every path that leads to them, since an include is relative to the path by which its file was opened."""
-    for count, (parent, _, names) in enumerate(os.walk(folder, followlinks=True)):
-        source.check_members(count)
+    count = 0
+    for parent, _, names in os.walk(folder, followlinks=True):
+        source.check_members(count := count + 1 + len(names))
         source.check_inside(Path(parent), Path(parent).name)
         for name in names:
             source.check_inside(path := Path(parent, name), name)
-            if path.is_file():
+            if path.is_file() and (folder.name != "constant" or "polyMesh" in path.parts):
                 yield path
 
 
@@ -77,7 +86,7 @@ def _scan(source: Source, path: Path) -> Iterator[tuple[int, set[Path]]]:
             window, included = text + more[:_OVERLAP], set()
             mentions = mentions or b"include" in window
             for directive in _DIRECTIVE.finditer(window):
-                if directive.start() >= len(text) or _NOT_FOLLOWED.match(window, directive.start()):
+                if directive.start() >= len(text) or _NOT_A_PATH.match(window, directive.start()):
                     continue
                 if plain := _INCLUDE.match(window, directive.start()):
                     included |= _included(source, path, plain)
@@ -95,12 +104,13 @@ def _scan(source: Source, path: Path) -> Iterator[tuple[int, set[Path]]]:
 
 
 def _included(source: Source, path: Path, directive: re.Match[bytes]) -> set[Path]:
-    name = os.fsdecode(directive[3])
-    if name.startswith(("/", "<")) or ":" in name or (directive[1] == b"includeEtc" and ".." in name):
+    name = os.fsdecode(directive[2])
+    start, _, rest = name.partition("/")
+    folder, relative = (source.path / _IN_CASE[start], rest) if start in _IN_CASE else (path.parent, name)
+    climbs_from_unknown = ".." in name and (directive[1] == b"includeEtc" or start.startswith("<"))
+    if climbs_from_unknown or relative.startswith("/") or not set("$~:<").isdisjoint(relative):
         raise source.outside(name)
-    if directive[1] == b"includeEtc":
-        return set()
-    target = (source.path if directive[2] else path.parent) / name
+    target = folder / relative
     # Where links are involved, dropping each .. from the text and following it on disk lead to different files.
     readings = {Path(os.path.normpath(target)), Path(os.path.realpath(target.parent), target.name)}
     readings |= {Path(f"{reading}.gz") for reading in readings}

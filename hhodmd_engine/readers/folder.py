@@ -9,12 +9,14 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from hhodmd_engine.errors import DataError, listing
-from hhodmd_engine.readers import foam, monitors, table_series, vtk_series
+from hhodmd_engine.readers import foam, monitors, npz, table_series, vtk_series
 from hhodmd_engine.readers.formats import detect, head, read_source
 from hhodmd_engine.readers.limits import check_nesting
-from hhodmd_engine.readers.numbering import families
+from hhodmd_engine.readers.numbering import Family, families
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.source import Source
+
+Reader = Callable[[Source], Reading]
 
 _TABLES = {".csv", ".tsv", ".txt", ".dat", ".out", ".xy", ".raw"}
 _ARRAYS = {".npy", ".npz", ".mat", ".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".cdf", ".bin"}
@@ -27,8 +29,8 @@ _MONITOR_HEADER = re.compile(rb"^#\s*(Time|Probe)\b", re.MULTILINE)
 class _Candidate:
     name: str  # its path in the folder
     path: Path
-    read: Callable[[Source], Reading]
-    incidental: bool = False  # it lies within a case, and is read only when asked for
+    read: Reader
+    incidental: bool = False  # it lies within a case or a series, and is read only when asked for
 
 
 def read(source: Source) -> Reading:
@@ -64,38 +66,42 @@ def _files(source: Source) -> Iterator[Path]:
 
 
 def _candidates(source: Source, files: list[Path]) -> list[_Candidate]:
-    def named(path: Path, read: Callable[[Source], Reading], label: Path | None = None) -> _Candidate:
-        name = (label or path).relative_to(source.path).as_posix()
-        return _Candidate(name, path, read, incidental=not cases.isdisjoint(path.parents))
-
     cases = foam.find_cases(source.path, files)
-    found = [named(case, foam.read) for case in cases]
+
+    def candidate(path: Path, read: Reader = read_source, *, is_step: bool = False) -> _Candidate:
+        in_case = not cases.isdisjoint(path.parents)
+        return _Candidate(path.relative_to(source.path).as_posix(), path, read, incidental=is_step or in_case)
+
     files = [path for path in files if not (_NOT_DATA.match(path.name) and path.suffix in ("", ".txt", ".md"))]
     files = [path for path in files if not foam.is_part_of(cases, path)]
     groups = _monitor_groups(source, files)
-    found += [named(folder, partial(monitors.read, files=tables)) for folder, tables in groups.items()]
+    found = [candidate(case, foam.read) for case in cases]
+    found += [candidate(folder, partial(monitors.read, files=tables)) for folder, tables in groups.items()]
     taken = {path for tables in groups.values() for path in tables}
-    collections = [path for path in files if path.suffix.lower() == ".pvd"]
-    found += [named(path, read_source) for path in collections]
     by_name = {path.relative_to(source.path).as_posix(): path for path in files if path not in taken}
+    has_pvd = any(path.suffix.lower() == ".pvd" for path in files)
     for family in families(by_name):
         members = [by_name[name] for name in family.names]
-        is_vtk = members[0].suffix.lower() in vtk_series.SUFFIXES
-        if taken.isdisjoint(members) and (not collections if is_vtk else _is_table(members[0])):
-            reader = vtk_series.read_numbered if is_vtk else table_series.read
-            found.append(
-                replace(named(members[0], partial(reader, family=family)), name=family.pattern, path=source.path)
-            )
+        if taken.isdisjoint(members) and (reader := _series_reader(members[0], family, has_pvd)):
+            found.append(replace(candidate(members[0], reader), name=family.pattern, path=source.path))
+            found += [candidate(path, is_step=True) for path in members]
             taken.update(members)
-    rest = [path for path in by_name.values() if path not in taken and path not in collections]
-    known = [path for path in rest if path.suffix.lower() in _TABLES | _ARRAYS | _ARCHIVES]
-    found += [named(path, read_source) for path in (known or (rest if len(rest) == 1 and not found else []))]
-    return sorted(found, key=lambda candidate: candidate.name)
+    rest = [path for path in by_name.values() if path not in taken]
+    known = [path for path in rest if path.suffix.lower() in {".pvd", *_TABLES, *_ARRAYS, *_ARCHIVES}]
+    found += map(candidate, known or (rest if len(rest) == 1 and not found else []))
+    return sorted(found, key=lambda item: (item.incidental, item.name))
 
 
-def _is_table(path: Path) -> bool:
-    """Fluent ends its exports with the step's number."""
-    return (path.suffix.lower() in _TABLES or not path.suffix.strip(".0123456789")) and detect(path) == "table"
+def _series_reader(first: Path, family: Family, has_pvd: bool) -> Reader | None:
+    suffix = first.suffix.lower()
+    if suffix in vtk_series.SUFFIXES:
+        return None if has_pvd else partial(vtk_series.read_numbered, family=family)
+    if suffix == ".npy":
+        return partial(npz.read_numbered, family=family)
+    ends_in_step = not suffix.strip(".0123456789")  # as Fluent's exports do
+    if (suffix in _TABLES or ends_in_step) and detect(first) == "table":
+        return partial(table_series.read, family=family)
+    return None
 
 
 def _monitor_groups(source: Source, files: list[Path]) -> dict[Path, list[Path]]:
@@ -125,7 +131,7 @@ def _choose(source: Source, candidates: list[_Candidate]) -> tuple[_Candidate, s
     if not candidates:
         raise DataError(
             f"No data were found in {source.name}. It should hold an OpenFOAM case (with constant/polyMesh and three "
-            "or more times) or its probes, a .pvd series, numbered tables, or one file of arrays."
+            "or more times; not collated) or its probes, a .pvd series, numbered tables, or one file of arrays."
         )
     raise DataError(
         f"{source.name} holds several datasets: {listing(candidate.name for candidate in candidates)}. "

@@ -58,10 +58,10 @@ def _values(source: Source, entries: list[Entry], dtype: np.dtype) -> Mapped:
 
 def _blocks(source: Source, entries: list[Entry]) -> Iterator[Array]:
     for entry in entries:
-        if entry.fortran_order == entries[0].fortran_order:
-            yield from entry.blocks()
-        else:
+        if entry.fortran_order != entries[0].fortran_order:
             yield entry.load(source).T if entries[0].fortran_order else entry.load(source)
+        else:
+            yield from entry.blocks()
 
 
 def _facts(catalogue: Catalogue, entries: list[Entry], array: Array) -> Facts:
@@ -88,7 +88,7 @@ def _facts(catalogue: Catalogue, entries: list[Entry], array: Array) -> Facts:
         units = [entry.unit for entry in entries] * (count // len(entries))
     weights, geometry = companions.weights(tuple(space.values())), companions.geometry(space)
     return Facts(
-        notes=[_note(contents, entries), *companions.notes(entries)],
+        notes=[_note(contents, entries), *contents.notes, *companions.notes(entries)],
         axes=(time_axis, variable_axis) if len(entries) == 1 else (time_axis + 1, 0),
         names=names,
         units=units,

@@ -1,5 +1,6 @@
 """Snapshots that VTK has read, as one array with their mesh. VTK is an optional extra."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from hhodmd_engine.readers.vocabulary import is_counter
 
 Mesh = Any  # a pyvista.DataSet
 _VTK_SYMMETRIC = ("xx", "yy", "zz", "xy", "yz", "xz")
+# The reader of legacy .vtk files only warns of missing data.
+_FAULT = re.compile(r"ERROR: [^\n]*\n(?:\w+ \(\w+\): )?(.+?)(?:\n\n|$)|(Error reading [^\n]*)", re.DOTALL)
 _BOOKKEEPING = {"cellID", "patchID", "pointID", "procID"}  # from foamToVTK
 
 
@@ -46,8 +49,8 @@ def vtk_errors(source: Source, what: str) -> Iterator[None]:
             yield
     finally:
         core.vtkOutputWindow.SetInstance(window)
-        if "ERROR" in (text := log.GetOutput()):
-            cause = text[text.index("ERROR") :].partition("): ")[2].partition("\n\n")[0].strip()
+        if fault := _FAULT.search(log.GetOutput()):
+            cause = " ".join((fault[1] or fault[2]).split())
             cause = cause.replace(f"{source.path if source.path.is_dir() else source.path.parent}/", "")
             raise DataError(f"{what} is truncated or damaged ({cause:.300}). Copy or write it again.")
 

@@ -63,12 +63,13 @@ def _runs(files: list[Path]) -> list[Run]:
 def _read_run(source: Source, run: Run) -> dict[str, Reading]:
     """Empty for a run that stopped before its first row."""
     plain = replace(source, description=Description(), progress=None)
-    readings = {}
+    readings, size = {}, 0
     for count, (field, path) in enumerate(run.items()):
         try:
             readings[field] = table.read(plain.at(path, f"{path.parent.name}/{path.name}"), field)
         except NoRowsError:
             return {}
+        source.check_size(size := size + readings[field].values.array.nbytes)
         source.report(count / len(run))
     return readings
 

@@ -94,7 +94,8 @@ class _Filled:
         self.shape, self._variable, self._dtype = variable.shape, variable, dtype
 
     def __getitem__(self, index: Any) -> Array:
-        return np.asarray(np.ma.asarray(self._variable[index], self._dtype).filled(np.nan))
+        block = self._variable[index]
+        return np.asarray(block.astype(self._dtype).filled(np.nan) if np.ma.is_masked(block) else block, self._dtype)
 
 
 def _blocks(source: Source, variable: Variable, dtype: np.dtype) -> Iterator[Array]:
@@ -116,8 +117,12 @@ def _classic_length(file: netCDF4.Dataset) -> int:
         sizes = {name: len(value) if isinstance(value, str | bytes) else value.nbytes for name, value in values.items()}
         return empty_list + sum(counted(len(name)) + 4 + counted(size) for name, size in sizes.items())
 
+    unlimited = {name for name, dimension in file.dimensions.items() if dimension.isunlimited()}
+    growing = {name for name, variable in file.variables.items() if unlimited.intersection(variable.dimensions)}
     length = 4 + count + 2 * empty_list + attributes(file) + sum(counted(len(name)) + count for name in file.dimensions)
     for name, variable in file.variables.items():
         length += counted(len(name)) + count * (2 + variable.ndim) + attributes(variable) + 4 + offset
-        length += prod(variable.shape) * variable.dtype.itemsize
-    return length
+        records = variable.shape[0] if name in growing else 1
+        size = prod(variable.shape[name in growing :]) * variable.dtype.itemsize
+        length += records * (size if growing == {name} else size + -size % 4)  # a lone record variable is not padded
+    return length - 3  # nor need the very end be

@@ -40,13 +40,16 @@ class Header:
 
 def read(source: Source) -> Reading:
     source.refuse_options("an .npy file with one array", "key", "times_key", "weights_key")
+    return Reading(map_npy(source), Facts(notes=["Read as a NumPy array."]))
+
+
+def map_npy(source: Source) -> Mapped:
     with source.path.open("rb") as file:
         header = Header.of(file)
     if header.dtype.hasobject:
         raise pickled(source.name)
     source.check_length(header.length + prod(header.shape) * header.dtype.itemsize)
-    values = Mapped.of(source.path, header.length, header.shape, header.dtype, "F" if header.fortran_order else "C")
-    return Reading(values, Facts(notes=["Read as a NumPy array."]))
+    return Mapped.of(source.path, header.length, header.shape, header.dtype, "F" if header.fortran_order else "C")
 
 
 def pickled(name: str) -> DataError:

@@ -1,4 +1,4 @@
-"""NumPy's .npz, streamed member by member."""
+"""Several NumPy arrays: an .npz, streamed member by member, or numbered .npy files in a folder."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,9 +9,11 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array
 from hhodmd_engine.description import MAX_VARIABLES
+from hhodmd_engine.errors import listing
 from hhodmd_engine.readers.entries import Contents, Entry
 from hhodmd_engine.readers.keyed import read_contents
-from hhodmd_engine.readers.npy import Header, pickled
+from hhodmd_engine.readers.npy import Header, map_npy, pickled
+from hhodmd_engine.readers.numbering import Family
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
@@ -37,7 +39,23 @@ def read_npz(source: Source, archive: ZipFile, members: list[ZipInfo]) -> Readin
             contents.texts[key] = [text for block in blocks() for text in block.astype(str).tolist()]
     if objects and (source.description.key in objects or not contents.entries):
         raise pickled(source.name)
+    if objects:
+        contents.notes.append(f"Pickled objects are never loaded, so these were left out: {listing(objects)}.")
     return read_contents(source, contents)
+
+
+def read_numbered(source: Source, family: Family) -> Reading:
+    contents = Contents(kind="a folder of .npy files", entries={})
+    for name in family.names:
+        file = source.at(source.path / name, name)
+        array, key = map_npy(file).array, name.removesuffix(".npy")
+        # Mapped again when its turn comes, since each mapping holds a file open.
+        contents.entries[key] = Entry(key=key, shape=array.shape, dtype=array.dtype, blocks=partial(_whole, file))
+    return read_contents(source, contents)
+
+
+def _whole(source: Source) -> list[Array]:
+    return [map_npy(source).array]
 
 
 def _blocks(archive: ZipFile, member: ZipInfo, header: Header) -> Iterator[Array]:

@@ -62,7 +62,8 @@ def _unknown(source: Source) -> DataError:
         if start.startswith(signature):
             return DataError(f"{source.name} is {what}.")
     return DataError(
-        f"{source.name} is not .npy, .npz, MATLAB, HDF5, NetCDF, VTK, a text table, a zip or a tar. "
+        f"{source.name} has bytes that are not text, so it is no table, and it is not .npy, .npz, MATLAB, HDF5, "
+        "NetCDF, VTK, zip or tar. "
         'If it is raw binary, give dtype (such as "<f8"), shape and, for Fortran, order="F".',
         "dtype" if source.description.dtype is None else "shape",
     )

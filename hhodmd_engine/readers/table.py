@@ -31,7 +31,14 @@ def read(source: Source, field: str | None = None) -> Reading:
     if layout.names is None:
         return _read_unnamed(source, layout)
     source.refuse_options("a table with named columns", "shape")
-    return _read_signals(source, layout, layout.names, time_column(source, layout))
+    time = time_column(source, layout)
+    if time is None and source.description.time_axis in (1, -1):
+        raise DataError(
+            f"{source.name} has a header, so each column is a variable and each row a snapshot. "
+            "If each column is a snapshot, remove the header and any column of labels or positions.",
+            "time_axis",
+        )
+    return _read_signals(source, layout, layout.names, time)
 
 
 def time_column(source: Source, layout: Layout) -> int | None:

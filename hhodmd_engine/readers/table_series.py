@@ -94,7 +94,7 @@ def _time_of(snapshot: _Snapshot, column: str) -> float:
     if times.min() != times.max():
         raise DataError(
             f"The times in {snapshot.name} run from {times.min():g} to {times.max():g}, so it is not one snapshot. "
-            "Send one of the tables, or join them into one."
+            "Pick one of the tables with key, or join them into one."
         )
     return float(times[0])
 

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
 from math import prod
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,9 +19,11 @@ from hhodmd_engine.readers.numbering import Family
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.source import Source
 
-_SERIAL = {".vtu", ".vts", ".vti", ".vtr", ".vtp", ".vtk"}
-_LISTS = {".vtm", ".pvtu", ".pvts", ".pvti", ".pvtr", ".pvtp"}  # these name other files
-SUFFIXES = _SERIAL | _LISTS
+_GRIDS = {"u": "UnstructuredGrid", "s": "StructuredGrid", "i": "ImageData", "r": "RectilinearGrid", "p": "PolyData"}
+# The XML reader for each suffix; each refuses a file of another type. _LISTS name other files.
+_LISTS = {".vtm": "MultiBlockData"} | {f".pvt{letter}": f"P{grid}" for letter, grid in _GRIDS.items()}
+_XML_READERS = _LISTS | {f".vt{letter}": grid for letter, grid in _GRIDS.items()}
+SUFFIXES = {".vtk", *_XML_READERS}
 _MAX_LIST_BYTES = 64 * 2**20
 _DECLARED = re.compile(rb'(NumberOf(?:Points|Cells)|Extent)\s*=\s*["\']([-\d\s]{1,120})["\']')
 
@@ -43,7 +47,7 @@ def read(source: Source) -> Reading:
         raise DataError(f"{source.name} lists no files. Check that the series was written.")
     times = sorted(parts)
     steps = [[_referred(source, source.path, name) for name in _latest(parts[time])] for time in times]
-    _check(source, steps)
+    source = _checked(source, steps)
     note = f"Read {len(steps)} VTK snapshots, at the times in {source.name}."
     return read_snapshots(source, _snapshots(source, steps), len(steps), times=np.array(times), notes=[note])
 
@@ -55,7 +59,7 @@ def _latest(parts: list[tuple[str | None, str | None, str | None, str]]) -> list
 
 def read_numbered(source: Source, family: Family) -> Reading:
     steps = [[source.path / name] for name in family.names]
-    _check(source, steps)
+    source = _checked(source, steps)
     stated = [_time_value(source, paths[0]) for paths in steps]
     times = np.array(stated) if None not in stated and source.description.times_key is None else family.times(source)
     note = f"Read {len(steps)} VTK files as one snapshot each, {family.names[0]} to {family.names[-1]}."
@@ -88,8 +92,9 @@ def _referred(source: Source, listed_in: Path, name: str) -> Path:
     return path
 
 
-def _check(source: Source, steps: list[list[Path]]) -> None:
-    """Follow every reference before VTK does, and add up the sizes that the files declare."""
+def _checked(source: Source, steps: list[list[Path]]) -> Source:
+    """Follow every reference before VTK does, and weigh the sizes that the files declare against their own."""
+    files = set()
     pending, count, size = [(path, 0) for paths in steps for path in paths], 0, 0
     while pending:
         path, depth = pending.pop()
@@ -100,7 +105,12 @@ def _check(source: Source, steps: list[list[Path]]) -> None:
         if path.suffix.lower() in _LISTS:
             names = [item.get(key) for item in _xml(source, path).iter() for key in ("file", "Source")]
             pending += [(_referred(source, path, name), depth + 1) for name in names if name]
-        source.check_size(size := size + _declared_values(path))
+        files.add(path.resolve())
+        size += _declared_values(path)
+    if not source.unpacked:
+        source = replace(source, size=sum(path.stat().st_size for path in files))
+    source.check_size(size)
+    return source
 
 
 def _declared_values(path: Path) -> int:
@@ -120,9 +130,31 @@ def _snapshots(source: Source, steps: list[list[Path]]) -> Iterator[Snapshot]:
 
 
 def _load(source: Source, path: Path) -> Mesh:
+    """Not pyvista.read, which only logs a reader's errors."""
     library = pyvista(source)
+    if (kind := _XML_READERS.get(path.suffix.lower())) is not None:
+        reader = getattr(import_module("vtkmodules.vtkIOXML"), f"vtkXML{kind}Reader")()
+    else:
+        _check_last_line(source.at(path, path.name))
+        reader = import_module("vtkmodules.vtkIOLegacy").vtkDataSetReader()
+        reader.ReadAllScalarsOn()
+        reader.ReadAllVectorsOn()
+        reader.ReadAllTensorsOn()
+        reader.ReadAllFieldsOn()
+    reader.SetFileName(str(path))
     with vtk_errors(source, path.name):
-        return library.get_reader(path).read()
+        reader.Update()
+    if (output := reader.GetOutputDataObject(0)) is None:
+        raise source.at(path, path.name).truncated("it holds no mesh")
+    return library.wrap(output)
+
+
+def _check_last_line(source: Source) -> None:
+    """VTK makes up the rest of an ASCII array that breaks off within a line."""
+    with source.path.open("rb") as file:
+        file.seek(max(0, source.path.stat().st_size - 1))
+        if file.read() != b"\n" and re.search(rb"\nASCII\s", head(source.path), re.IGNORECASE):
+            raise source.truncated("its last line is not finished")
 
 
 def _joined(blocks: Mesh) -> Mesh:

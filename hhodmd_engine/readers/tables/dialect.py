@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from hhodmd_engine.errors import DataError
 
-COMMENT_MARKS = ("#", "%", "!", "//")
+_COMMENT = re.compile(r'[ \t"]*(#(?!DIV/0!|N/A|VALUE!|REF!|NUM!|NAME\?|NULL!)|%|!|//)')  # but no spreadsheet error
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)([ed][-+]?\d+|[-+]\d{3})?|nan|inf|infinity)", re.IGNORECASE)
 _FORTRAN_EXPONENT = re.compile(r"[dD]|(?<=\d)(?=[-+]\d{3}$)")  # 1.0D-3, and 1.0-100 where the E did not fit
@@ -58,7 +58,7 @@ def without_brackets(text: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(COMMENT_MARKS)
+    return bool(_COMMENT.match(line))
 
 
 def is_blank(line: str) -> bool:

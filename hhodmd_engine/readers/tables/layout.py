@@ -1,5 +1,6 @@
 """Where a table's numbers are, judged from its first lines."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +18,13 @@ from hhodmd_engine.readers.tables.dialect import (
     is_missing,
     is_number,
 )
-from hhodmd_engine.readers.tables.header import Header, find_header
+from hhodmd_engine.readers.tables.header import find_header, name_and_unit
+from hhodmd_engine.readers.vocabulary import is_time
 
 MAX_LINE = 2**23  # characters, in a line and in all the lines above the numbers
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_LINES, _ROWS_JUDGED = 200, 30_000, 8, 16
+_LINE_COST = 16  # so that a file of empty lines reaches the limit quickly too
+_AMOUNT = re.compile(r"[($€£]? ?[-+]?[\d.,]+([eE][-+]?\d+)? ?[^\d\s]{0,8}")
 
 
 class NoRowsError(DataError):
@@ -84,12 +88,12 @@ def find_layout(source: Source) -> Layout:
     full_row = next(line for line, cells in zip(last_lines, last_rows, strict=True) if len(cells) == width)
     header = find_header([sample[n] for n in above], dialect, full_row, columns, source.description.time_variable)
     if header is None:
+        _check_upright(source, rows[first])
         _check_untitled(source, rows.get(above[-1], []) if above else [], first, width)
     else:
         # A faulty first row is no title: it belongs with the numbers, where its fault is reported.
         below = above[max(header.lines) + 1 :]
         first = next((number for number in below if any(map(is_number, rows.get(number, [])))), first)
-        _check_units_apart(source, header, by_column, columns)
     data = [cells for number, cells in rows.items() if number >= first]
     numbers = [cell for cells in data for cell in cells if ("," in cell or "." in cell)]
     if any("," in cell for cell in numbers):
@@ -110,32 +114,48 @@ def find_layout(source: Source) -> Layout:
 
 def _sample(source: Source) -> Iterator[tuple[int, str]]:
     """The first lines that are not blank, by number."""
-    count = characters = skipped = number = 0
+    count = characters = skipped = 0
+    for number, line in _lines(source):
+        if is_blank(line) or is_comment(line):
+            skipped += len(line) + _LINE_COST
+        else:
+            count, characters = count + 1, characters + len(line)
+        if not is_blank(line):
+            yield number, line
+        enough = MAX_LINE if count < _FEWEST_LINES else _SAMPLE_CHARACTERS
+        if count >= _SAMPLE_LINES or skipped > MAX_LINE or characters > enough:
+            return
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    """A spreadsheet keeps the line breaks of a wrapped header cell, within quotes: those lines count as one."""
+    number = 0
     with open_text(source) as file:
         while line := read_line(source, file):
-            if is_blank(line) or is_comment(line):
-                skipped += len(line) + 16
-            else:
-                count, characters = count + 1, characters + len(line)
-            if not is_blank(line):
-                yield number, line.rstrip("\n")
-            number += 1
-            if (
-                count >= _SAMPLE_LINES
-                or skipped > MAX_LINE
-                or characters > (MAX_LINE if count < _FEWEST_LINES else _SAMPLE_CHARACTERS)
-            ):
-                return
+            parts = [line.rstrip("\n")]
+            is_open = line.count('"') % 2 == 1 and not is_comment(line) and f"\t{line}".rpartition('"')[0][-1] in ",;\t"
+            while is_open and len(parts) < _SAMPLE_LINES and (line := file.readline(_SAMPLE_CHARACTERS)):
+                parts.append(line.rstrip("\n"))
+                is_open = line.count('"') % 2 == 0
+            yield number, " ".join(parts)
+            number += len(parts)
 
 
 def _holds_numbers(cells: tuple[str, ...]) -> bool:
+    """12 K, 5% and (1.5) count too: such a column must be reported, not dropped as a label."""
     filled = [cell for cell in cells if not is_missing(cell)]
-    return bool(filled) and 2 * sum(map(is_number, filled)) >= len(filled)
+    numbers = sum(is_number(cell) or bool(_AMOUNT.fullmatch(cell)) for cell in filled)
+    return bool(filled) and 2 * numbers >= len(filled)
 
 
 def _is_data(cells: list[str], columns: list[int]) -> bool:
     numeric = [column < len(cells) and is_number(cells[column]) for column in columns]
     return numeric[0] and 2 * sum(numeric) > len(numeric)
+
+
+def _check_upright(source: Source, first_row: list[str]) -> None:
+    if is_time(name_and_unit(first_row[0])[0]):
+        raise DataError(f"{source.name} has its times along a row. Transpose it, so that each row is a snapshot.")
 
 
 def _check_untitled(source: Source, line_above: list[str], first: int, width: int) -> None:
@@ -147,18 +167,6 @@ def _check_untitled(source: Source, line_above: list[str], first: int, width: in
             f"name(s): {listing(filled, most=6):.200}. Name every column, quote names with spaces and numbers with "
             "decimal commas, or start a title with #."
         )
-
-
-def _check_units_apart(source: Source, header: Header, by_column: list[tuple[str, ...]], columns: list[int]) -> None:
-    """A column of 12 K or 5% is data, and must not be dropped as a label."""
-    numeric = set(columns)
-    for index, cells in enumerate(by_column):
-        amounts = [cell.strip("$€£ ").split(" ")[0].rstrip("%") for cell in cells]
-        if index not in numeric and len(set(cells)) > 1 and all(map(is_number, amounts)):
-            raise DataError(
-                f"In {source.name}, column {header.names[index]!r} holds {cells[0]!r:.40}, which is not a plain "
-                "number. Put units in the header."
-            )
 
 
 def _no_rows(source: Source, line: str = "") -> NoRowsError:

@@ -1,0 +1,233 @@
+import gzip
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from hhodmd_engine import HhodmdError, LimitError, read
+from hhodmd_engine.readers.numbering import families
+from hhodmd_engine.readers.tables import rows
+from tests.readers.helpers import numbers, packed, refusal, upload
+
+TIMES = np.arange(30) / 8
+VALUES = np.round(2000 * numbers(2, 30), 2)
+BODY = "".join(f"{t:.3f},{a:.2f},{b:.2f}\n" for t, a, b in zip(TIMES, *VALUES, strict=True))
+CLEAN = "time,T,OH\n" + BODY
+
+
+def each_line(text, change):
+    return "".join(f"{change(line)}\n" for line in text.splitlines())
+
+
+def each_value(change):
+    return "time,T,OH\n" + re.sub(r"(?<=,)[-\d.]+", lambda match: change(float(match[0])), BODY)
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": each_line(CLEAN, lambda line: "".join(cell.rjust(12) for cell in line.split(","))),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas and tabs": CLEAN.replace(",", "\t").replace(".", ","),
+    "decimal commas and spaces": CLEAN.replace(",", " ").replace(".", ","),
+    "decimal commas in quotes": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "thousands": each_value(lambda value: f'"{value:,.2f}"'),
+    "fortran exponents": each_value(lambda value: f"{value:.7E}".replace("E", "D")),
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.strip(),
+    "titles": "Burner run 3,,\nOperator,A. N. Other,\n,,\n" + CLEAN,
+    "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "footer": CLEAN + "\nEnd of data\n",
+    "comments": "# made by a solver\n# time,T,OH\n" + BODY.replace("\n1.000", "\n# checkpoint\n1.000"),
+    "upper case": CLEAN.upper(),
+    "quoted": each_line(CLEAN, lambda line: ",".join(f'"{cell}"' for cell in line.split(","))),
+    "padded": CLEAN.replace(",", " , "),
+    "trailing commas": each_line(CLEAN, lambda line: line + ","),
+    "empty first column": each_line(CLEAN, lambda line: "," + line),
+    "pandas index": "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "labels": "time,T,OH,state\n" + BODY.replace("\n", ",ok\n"),
+    "time last": each_line(CLEAN, lambda line: ",".join(np.roll(line.split(","), -1))),
+    "fds": "s,K,mol/mol\nTime,T,OH\n" + BODY,
+    "units below": "Time,T,OH\n[s],[K],[-]\n" + BODY,
+    "units in names": "Time (s),T [K],OH [-]\n" + BODY,
+    "units in names, with spaces": "Time [s]  T [K]  OH [-]\n" + BODY.replace(",", " "),
+    "wrapped header": '"Time\n[s]","T\n[K]",OH\n' + BODY,
+    "ruled": "time T OH\n---- ---- ----\n" + BODY.replace(",", " "),
+    "tecplot": 'TITLE = "probe"\nVARIABLES = "t" "T" "OH"\n' + BODY.replace(",", " "),
+    "fluent": '"report-file"\n"Time Step" "T etc.."\n("Time Step" "flow-time" "T" "OH")\n'
+    + "".join(f"{n} {line.replace(',', ' ')}\n" for n, line in enumerate(BODY.splitlines())),
+}
+
+
+def saved(tmp_path, text, name="probes.csv"):
+    (tmp_path / name).write_bytes(text.encode())
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
+def test_ordinary_ways_of_saving_give_the_clean_result(tmp_path, text):
+    dataset = upload(saved(tmp_path, text))
+    assert dataset.names == ["T", "OH"]
+    assert_array_equal(dataset.values, VALUES)
+    assert_array_equal(dataset.stamps, TIMES)
+    assert dataset.units.get("T") == ("K" if "K" in text else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("\n1.000,", "\n1.000,about "), "Line 10 of probes.csv has 'about"),
+        (CLEAN.replace("\n0.000,", "\n#DIV/0!,"), "Line 2 of probes.csv has '#DIV/0!'"),
+        (CLEAN.replace("\n1.000,", "\n1.000,7,"), "Line 10 of probes.csv has 4 cell(s)"),
+        (CLEAN.replace("\n1.000,", "\nSecond run\n1.000,"), "Line 10 of probes.csv is text among the numbers"),
+        (CLEAN.replace("\n1.000,", "\n,"), "Row 9 of the numbers in probes.csv has no time"),
+        (CLEAN + "Total,5,6\n", "Line 32 of probes.csv has 'Total'"),
+        (CLEAN + "3.750,12", "probes.csv is truncated"),
+        (each_value(lambda value: f"({-value})" if value < 0 else str(value)), "which is not a number"),
+        (each_value(lambda value: f"{value} K"), " K'"),
+        ("time,T\n" + BODY, "has 3 columns from line 2 on, but the line above has 2"),
+        ("step,T,OH\n" + BODY, "Give dt, or pick one of step, T, OH with time_variable"),
+        ("time,T,flow-time\n" + BODY, "could each be the time"),
+        ("time;p\n1;1,250\n2;1,375\n3;1,500\n", "could mark decimals or thousands"),
+        ("time;p\n0.5;1,25\n1.0;1,37\n1.5;1,5\n", "mixes decimal commas"),
+        ("time,p\n" + "01/02/2024,1\n" * 4, "'01/02/2024', which is neither a number nor a date"),
+        ("time,x,p\n" + "".join(f"{n // 4},{n % 4},{n}\n" for n in range(16)), "If each row is one point"),
+        ("time,0,1,2\nT,300,310,305\np,1e5,2e5,3e5\n", "times along a row"),
+        ("time,T,OH\n", "no rows of numbers"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, cause):
+    assert cause in str(refusal(upload, saved(tmp_path, text)))
+
+
+def test_other_encodings(tmp_path):
+    (path := tmp_path / "a.txt").write_bytes(CLEAN.encode("utf-16"))
+    assert "UTF-16" in str(refusal(upload, path))
+    path.write_bytes(("time,T [°C],OH\n" + BODY).encode("cp1252"))
+    assert_array_equal(upload(path).values, VALUES)
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_array_equal(upload(path).values, VALUES)
+
+
+def test_options_override_the_header(tmp_path):
+    path = saved(tmp_path, 'Zeit,CH2(S),"C4H6-1,3"\n' + BODY)
+    assert refusal(read, path, dt=1, time_axis=1).field == "time_axis"
+    assert read(path, time_variable="zeit").names == ["CH2(S)", "C4H6-1,3"]
+    assert read(path, time_variable="Zeit", names=["a", "b"], dt=2).info().dt == 2
+    assert read(path, time_variable="Zeit", variable_axis="none").info().shape == [1, 2, 30]
+
+
+def test_capital_t_is_time_only_if_it_rises_like_one(tmp_path):
+    assert read(saved(tmp_path, "T,P,OH\n" + BODY)).names == ["P", "OH"]
+    assert read(saved(tmp_path, "T,P,OH\n" + BODY), dt=1).names == ["T", "P", "OH"]
+
+
+def test_dates_become_seconds(tmp_path):
+    text = "stamp,p\n" + "".join(f"2024-02-29 23:59:59.{n},{n}\n" for n in (7, 8, 9)) + "2024-03-01 00:00:00,1\n"
+    assert_allclose(read(saved(tmp_path, text)).stamps, [0, 0.1, 0.2, 0.3])
+
+
+def test_table_without_a_header(tmp_path):
+    assert_array_equal(read(saved(tmp_path, BODY)).values, VALUES)
+    np.savetxt(path := tmp_path / "matrix.txt", VALUES)
+    assert refusal(read, path, dt=1).field == "time_axis"
+    assert_array_equal(read(path, dt=1, time_axis=1).values, [VALUES])
+    np.savetxt(path, VALUES.T)
+    assert_array_equal(read(path, dt=1, time_axis=0).values, VALUES)
+
+
+def test_endless_line_is_refused(tmp_path):
+    assert isinstance(refusal(upload, saved(tmp_path, "1," * 2**23), dt=1), LimitError)
+
+
+@given(
+    table=st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 3), min_size=3, max_size=30),
+    style=st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", ","), ("\t", "."), ("  ", "."), ("|", ".")]),
+    between=st.sampled_from(["\n", "\r\n", "\n\n", "\n# note\n"]),
+    block=st.integers(1, 400),
+)
+def test_any_numbers_come_back_exactly(tmp_path_factory, table, style, between, block):
+    lines = [["time", "a", "b", "c"], *([f"{n + 0.5}", *map(repr, row)] for n, row in enumerate(table))]
+    text = between.join(style[0].join(cells).replace(".", style[1]) for cells in lines)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows, "_BLOCK_CHARACTERS", block)
+        assert_array_equal(read(saved(tmp_path_factory.getbasetemp(), text)).values.T, table)
+
+
+@given(st.lists(st.text('0123456789.,;\t -e#"()tT[]', max_size=12), max_size=8), st.sampled_from([None, 1.0]))
+def test_any_text_is_read_or_refused_for_a_stated_cause(tmp_path_factory, lines, dt):
+    try:
+        assert read(saved(tmp_path_factory.getbasetemp(), "\n".join(lines)), dt=dt).values.size
+    except HhodmdError as error:
+        assert error.__cause__ is None
+
+
+@pytest.mark.parametrize(
+    "tokens",
+    [
+        ["8", "9", "10"],
+        ["0.8", "0.9", "0.10", "0.11"],
+        ["0.05", "0.1", "0.15"],
+        ["5e-05", "0.0001", "2"],
+        ["09", "10", "11"],
+    ],
+)
+def test_natural_order(tokens):
+    names = [f"run2_u{token}.csv" for token in tokens]
+    assert families(sorted(names))[0].names == names
+
+
+@given(st.sets(st.integers(0, 10**6), min_size=3))
+def test_counts_sort_as_numbers(counts):
+    assert list(families(f"step{count}" for count in counts)[0].numbers) == sorted(counts)
+
+
+FIELDS = numbers(11, 4, 2)  # (snapshot, point, field)
+
+
+def write_series(folder, header="nodenumber,x-coordinate,y-coordinate,p,Z", shuffle=False, extra=None):
+    folder.mkdir()
+    for step, fields in enumerate(FIELDS):
+        table = np.column_stack([range(4), [0, 0, 1, 1], [0, 1, 0, 1], fields, *(extra(step) if extra else [])])
+        table = np.roll(table, step * shuffle, axis=0)
+        np.savetxt(folder / f"slice-{step}.csv", table, delimiter=",", header=header, comments="")
+    return folder
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_one_table_for_each_snapshot(tmp_path, shuffle):
+    dataset = upload(packed(write_series(tmp_path / "run", shuffle=shuffle), tmp_path), dt=0.5)
+    assert dataset.names == ["p", "Z"]
+    assert_array_equal(dataset.values, FIELDS.T)
+    assert_array_equal(dataset.geometry.points, [[0, 0], [0, 1], [1, 0], [1, 1]])
+
+
+def test_series_with_times_and_volumes(tmp_path):
+    header = "vtkOriginalIndices,Points:0,Points:1,p,z,Time,cell-volume"
+    dataset = read(write_series(tmp_path / "run", header, extra=lambda step: [[step / 4] * 4, [1, 2, 3, 4]]))
+    assert (dataset.names, dataset.info().dt, dataset.weights.tolist()) == (["p", "z"], 0.25, [1, 2, 3, 4])
+
+
+def test_faults_of_a_series_are_named(tmp_path):
+    folder = write_series(tmp_path / "run")
+    assert refusal(read, folder).field == "dt"
+    lines = (folder / "slice-4.csv").read_text().splitlines(keepends=True)
+    (folder / "slice-4.csv").write_text("".join(lines[:-1]))
+    assert "slice-4.csv has 3 rows" in str(refusal(read, folder, dt=1))
+    (folder / "slice-4.csv").write_text("".join(lines[:-1]) + "3,7,7,0,0\n")
+    assert "of slice-4.csv are not those of slice-0.csv" in str(refusal(read, folder, dt=1))
+    (folder / "slice-4.csv").unlink()
+    assert "slice-5.csv follows slice-3.csv" in str(refusal(read, folder, dt=1))
+
+
+def test_numbered_probe_tables_are_not_snapshots(tmp_path):
+    for number in range(3):
+        saved(tmp_path, CLEAN, f"probe{number}.csv")
+    assert "not one snapshot" in str(refusal(read, tmp_path))
+    assert_array_equal(read(tmp_path, key="probe1.csv").values, VALUES)
