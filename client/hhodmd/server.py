@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+from hhodmd.discovery import announced
 from hhodmd_engine.errors import HhodmdError
 from hhodmd_store import defaults, users
 from hhodmd_store.settings import Settings
@@ -119,7 +120,8 @@ def _serving(store: Store, listener: socket.socket) -> Iterator[Callable[[], boo
     while thread.is_alive() and not server.started:
         time.sleep(0.005)
     try:
-        yield thread.is_alive
+        with announced(_url(listener), store.settings.data_dir):
+            yield thread.is_alive
     finally:
         stopping.set()
         server.should_exit = True

@@ -29,7 +29,8 @@ def admit(
     if source.needs_conversion():
         dataset.status = "converting"
     else:
-        dataset.status, dataset.info = "ready", source.prepare(staged / OUTPUT).model_dump(mode="json")
+        info = source.prepare(staged / OUTPUT, max_bytes=store.settings.max_upload_size)
+        dataset.status, dataset.info = "ready", info.model_dump(mode="json")
     return datasets.add(store, dataset, staged, idempotency, reserved=reserved)
 
 

@@ -25,7 +25,7 @@ def waiting(store: Store, limit: int, kind: JobKind | None = None) -> list[str]:
 
 
 def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
-    """Start an attempt at the most deserving job, whichever one the bell was rung for."""
+    """Start an attempt at the most deserving job, or at one of a `kind`, which does not use up its owner's turn."""
     while candidates := waiting(store, 1, kind):
         with store.writing() as session:
             now = store.database.now(session)
@@ -39,7 +39,8 @@ def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
             )
             job: JobRow | None = session.scalar(started.returning(JobRow))
             if job is not None:
-                session.execute(update(UserRow).filter_by(name=job.owner).values(served_at=now))
+                if kind is None:
+                    session.execute(update(UserRow).filter_by(name=job.owner).values(served_at=now))
                 return job
     return None
 

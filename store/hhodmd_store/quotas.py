@@ -20,6 +20,10 @@ class Room:
     quota: int | None
     used: int
 
+    @property
+    def largest_file(self) -> int:
+        return self.largest_upload if self.quota is None else min(self.largest_upload, self.quota - self.used)
+
     def require(self, size: int) -> None:
         if self.quota is not None and self.used + size > self.quota:
             raise refusal(

@@ -1,5 +1,6 @@
 """What an operator can set, as HHODMD_* environment variables."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,7 +23,9 @@ Amount = Annotated[float, Field(gt=0)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HHODMD_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="HHODMD_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     data_dir: Folder = Field(default_factory=defaults.data_dir)
     database_url: str | None = Field(None, repr=False)  # default: SQLite in the data directory
@@ -52,6 +55,13 @@ class Settings(BaseSettings):
     @classmethod
     def _any_case(cls, level: str) -> str:
         return level.upper()
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and not re.fullmatch(r"\s*[!-~]([ -~]*[!-~])?\s*", key.get_secret_value()):
+            raise ValueError("a key is one line of ASCII characters, and not blank")
+        return key
 
     @property
     def slots(self) -> int:

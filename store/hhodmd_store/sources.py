@@ -53,11 +53,14 @@ class Source:
     def needs_conversion(self) -> bool:
         return readers.needs_conversion(self.file, self.filename)
 
-    def prepare(self, folder: Path, progress: Progress | None = None) -> DatasetInfo:
+    def prepare(self, folder: Path, *, max_bytes: int, progress: Progress | None = None) -> DatasetInfo:
         self.require_unchanged()
         description = Description.model_validate_json((self.home / _DESCRIPTION).read_bytes())
         root = next((root for root in self.import_roots if self.path and self.path.is_relative_to(root)), None)
-        return readers.prepare(self.file, description, folder, filename=self.filename, progress=progress, root=root)
+        limits = readers.ReadLimits(max_bytes=max_bytes)
+        return readers.prepare(
+            self.file, description, folder, filename=self.filename, limits=limits, progress=progress, root=root
+        )
 
     def open(self) -> Dataset:
         if self.snapshot_count is not None:

@@ -104,7 +104,8 @@ class RunningServer:
 def hhodmd_process(log, *arguments, **settings):
     with log.open("w") as output:
         command = [sys.executable, "-m", "hhodmd", *arguments]
-        process = subprocess.Popen(command, env=environment(**settings), stdout=output, stderr=subprocess.STDOUT)
+        variables = {"XDG_STATE_HOME": str(log.parent / "state")} | environment(**settings)
+        process = subprocess.Popen(command, env=variables, stdout=output, stderr=subprocess.STDOUT)
     try:
         yield process
     finally:

@@ -68,13 +68,15 @@ class Attempt:
             dataset = session.get(DatasetRow, job.dataset_id)
         if dataset is None:
             raise refusal("not-found", "The dataset was deleted.", "dataset")
-        quotas.room(store, job.owner).require(0)
+        room = quotas.room(store, job.owner)
+        room.require(0)
         source, folder = Source.of(store, dataset), leases.attempt_folder(store, job)
         settled = dataset.status == "ready" and dataset.snapshot_count == job.snapshot_count
         return Work(
             source=replace(source, snapshot_count=job.snapshot_count),
             spec=None if job.kind == "conversion" else Spec.model_validate(job.spec),
             folder=folder,
+            max_converted_bytes=int(room.largest_file),
             resources=Resources(
                 threads=self.threads,
                 memory_limit=int(store.settings.job_memory_limit),

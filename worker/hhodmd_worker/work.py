@@ -31,6 +31,7 @@ class Work:
     spec: Spec | None  # None: convert the source
     folder: Path
     resources: Resources
+    max_converted_bytes: int
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ def _perform(work: Work, progress: Progress) -> Done:
     work.folder.mkdir(parents=True, exist_ok=True)
     info = None
     if work.spec is None:
-        info = work.source.prepare(work.folder, progress).model_dump(mode="json")
+        info = work.source.prepare(work.folder, max_bytes=work.max_converted_bytes, progress=progress).model_dump(
+            mode="json"
+        )
     else:
         _analyse(work, work.spec, progress)
     work.source.require_unchanged()

@@ -1,6 +1,5 @@
 """The operator's commands. Each imports what it needs, so that --help stays quick."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
@@ -142,9 +141,7 @@ def _settings(**options: Any) -> "Settings":
     except ValidationError as invalid:
         complaint = invalid.errors()[0]
         variable = f"HHODMD_{complaint['loc'][0]}".upper()
-        raise HhodmdError(
-            f"{variable}={os.environ.get(variable)!r} is not valid. {complaint['msg']}.", variable
-        ) from None
+        raise HhodmdError(f"{variable} is not valid. {complaint['msg']}.", variable) from None
 
 
 @contextmanager

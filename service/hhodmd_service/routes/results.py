@@ -85,6 +85,8 @@ def get_reconstruction(
 ) -> Response:
     """The model of one variable, in physical units: (space..., time)."""
     where, wanted = place(point, result.space), result.times if times is None else np.array(times)
+    # At one point first: times at which a mode overflows must be refused before the answer begins.
+    result.reconstruct(variable, wanted, grow=grow, point=[0] * len(result.space))
     return Download(
         variable=variable,
         what="reconstruction",

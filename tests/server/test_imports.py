@@ -1,0 +1,82 @@
+import os
+
+import numpy as np
+import pytest
+
+from tests.server.conftest import QUICK, refused
+from tests.server.running import start_server
+from tests.support import wave
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    (root := tmp_path_factory.mktemp("imports") / "scratch").mkdir()
+    np.save(root.parent / "outside.npy", wave())
+    return root
+
+
+@pytest.fixture(scope="module")
+def lab(root):
+    with start_server(root.parent, import_roots=f"{root},{root.parent / 'other'}") as running:
+        yield running
+
+
+def import_path(server, path):
+    return server.http.post("/v1/datasets/import", json={"path": str(path), "description": {"dt": 1e-3}})
+
+
+def test_nothing_is_imported_by_default(server, root):
+    assert "HHODMD_IMPORT_ROOTS" in refused(import_path(server, root.parent / "outside.npy"), 403, "path")
+
+
+def test_a_file_is_used_where_it_is_and_never_deleted(lab, root):
+    np.save(file := root / "wave.npy", wave())
+    (root / "link.npy").symlink_to(file)
+    dataset = import_path(lab, root / "link.npy").json()
+    assert dataset["size"] < file.stat().st_size / 5
+    assert lab.run(dataset["id"], **QUICK)["status"] == "succeeded"
+    lab.http.delete(f"/v1/datasets/{dataset['id']}").raise_for_status()
+    np.testing.assert_array_equal(np.load(file), wave())
+
+
+def test_a_folder_is_converted(lab, root):
+    (case := root / "case").mkdir()
+    for step, column in enumerate(wave().T[:20]):
+        np.savetxt(case / f"step_{step}.csv", np.c_[np.arange(32), column], delimiter=",", header="x,u", comments="")
+    assert import_path(lab, case).json()["shape"] == [1, 32, 20]
+
+
+def test_no_path_or_link_leads_out_of_the_roots(lab, root):
+    outside = root.parent / "outside.npy"
+    (root / "escape.npy").symlink_to(outside)
+    (root / "up").symlink_to(root.parent)
+    (root / "trap").mkdir()
+    (root / "trap" / "a.npy").symlink_to(outside)
+    (sibling := root.with_name("scratch2")).mkdir()
+    for path in (
+        outside,
+        root / "../outside.npy",
+        root / "escape.npy",
+        root / "up/outside.npy",
+        root / "trap",
+        sibling,
+    ):
+        refused(import_path(lab, path), 403, "path")
+    refused(import_path(lab, "wave.npy"), 403, "path")
+
+
+def test_what_is_no_file_is_refused(lab, root):
+    os.mkfifo(root / "pipe")
+    (root / "loop").symlink_to(root / "loop")
+    for name in ("pipe", "loop", "absent.npy", "x" * 300):
+        refused(import_path(lab, root / name), 422, "path")
+
+
+def test_a_change_is_noticed_even_with_the_same_size_and_date(lab, root):
+    np.save(file := root / "changing.npy", wave())
+    dataset, before = import_path(lab, file).json()["id"], file.stat()
+    assert lab.run(dataset, **QUICK)["status"] == "succeeded"
+    np.save(file, wave(frequency=20))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "has changed" in refused(lab.http.post("/v1/jobs", json={"dataset": dataset}), 422)
+    assert "has changed" in refused(lab.http.get(f"/v1/datasets/{dataset}/snapshots?variable=v0"), 422)
