@@ -26,10 +26,14 @@ def write(source: Source, path: Path) -> None:
         _require_fit(result, name)
     identifiers = _identifiers(names)
     with path.open("wb") as file:
-        # savemat writes the file's header only at its start, so later calls append.
-        savemat(file, {"hhodmd": _overview(result, names, identifiers)}, oned_as="column")
+
+        def append(identifier: str, struct: dict[str, Any]) -> None:
+            # savemat writes a header only at the file's start. Its stubs omit the open files that it takes.
+            savemat(file, {identifier: struct}, oned_as="column")  # type: ignore[arg-type]
+
+        append("hhodmd", _overview(result, names, identifiers))
         for name, identifier in zip(names, identifiers, strict=True):
-            savemat(file, {identifier: _variable(result, name)}, oned_as="column")
+            append(identifier, _variable(result, name))
 
 
 def _overview(result: Result, names: list[str], identifiers: list[str]) -> dict[str, Any]:

@@ -46,9 +46,12 @@ class Clock:
     def time(self, value: float) -> str:
         return f"t = {value:.7g} {self.unit or ''}".rstrip()
 
+    def is_lasting(self, mode: Mode) -> bool:
+        """Whether it grows or decays by less than a tenth over the record."""
+        return abs(mode.growth_rate) * self.duration < 0.1
+
     def mode(self, mode: Mode) -> str:
-        """Its frequency, and its growth rate if that changes it by a tenth or more over the record."""
         text = f"f = {mode.frequency:.4g} {self.frequency_unit or ''}".rstrip()
-        if abs(mode.growth_rate) * self.duration > 0.1:
+        if not self.is_lasting(mode):
             text += f", δ = {mode.growth_rate:.3g}".replace("-", "\N{MINUS SIGN}", mode.growth_rate < 0)
         return text

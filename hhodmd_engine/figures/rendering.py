@@ -10,10 +10,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from hhodmd_engine.errors import LimitError
 from hhodmd_engine.figures.catalogue import FIGURES, FigureFormat
 from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.figures.style import house_style
 
+_MOST_PIXELS, _MOST_PIXELS_A_FRAME = 50_000_000, 5_000_000
 _FRAME_MILLISECONDS = 70
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -29,10 +31,12 @@ def encoded(kind: str, format: FigureFormat, scene: Scene) -> bytes:
     file = BytesIO()
     with _frames(kind, scene) as frames:
         if format == "gif":
-            first, *rest = (_photograph(frame, scene.options.dpi or 100) for frame in frames)
+            first, *rest = (_photograph(frame, _dpi(frame, format, scene.options.dpi or 100)) for frame in frames)
             first.save(file, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0)
         else:
-            next(frames).savefig(file, format=format, dpi=scene.options.dpi or 200, metadata=_UNDATED.get(format))
+            still = next(frames)
+            dpi = _dpi(still, format, scene.options.dpi or 200)
+            still.savefig(file, format=format, dpi=dpi, metadata=_UNDATED.get(format))
     return file.getvalue()
 
 
@@ -43,6 +47,13 @@ def _frames(kind: str, scene: Scene) -> Iterator[Iterator[Figure]]:
     with house_style():
         drawn = resolve_name(f"{__package__}.{entry.maker}")(scene)
         yield iter([drawn]) if isinstance(drawn, Figure) else drawn
+
+
+def _dpi(drawn: Figure, format: FigureFormat, dpi: int) -> int:
+    most = int(np.sqrt((_MOST_PIXELS_A_FRAME if format == "gif" else _MOST_PIXELS) / drawn.get_size_inches().prod()))
+    if dpi > most:
+        raise LimitError(f"At dpi={dpi} this figure has too many pixels. Choose up to {most}, or fewer panels.", "dpi")
+    return dpi
 
 
 def _photograph(frame: Figure, dpi: int) -> Image.Image:

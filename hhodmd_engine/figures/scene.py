@@ -101,7 +101,7 @@ class Scene:
         shape = np.atleast_1d(self._result.source.fields(name)[1][index][self.section.index])
         if steps is None:
             return shape * exponent.dynamics(np.zeros(1))[0, 0]  # type: ignore[no-any-return]
-        return shape[:, None] * exponent.dynamics(steps)
+        return shape[:, None] * exponent.dynamics(steps)  # type: ignore[no-any-return]
 
     def reconstruction(self, name: str, times: Array) -> Reals:
         """(cell, time)"""
@@ -147,6 +147,7 @@ class Scene:
     def _probe(self, name: str) -> tuple[int, ...]:
         if self.options.point is not None:
             return tuple(self.options.point)
+        strength: Array
         if name in self.summary.variables and self.modes_of(name):
             strength = self.mode(name, 0)
         else:
@@ -216,4 +217,4 @@ class _Cells(_View):
 
     def fields(self, name: str) -> tuple[Array, Complexes]:
         mean, modes = self._source.fields(name)
-        return np.asarray(mean[self._index]), modes[(slice(None), *self._index)]
+        return np.asarray(mean[self._index]), np.moveaxis(np.moveaxis(modes, 0, -1)[self._index], -1, 0)

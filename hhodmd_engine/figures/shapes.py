@@ -93,6 +93,6 @@ def _oscillating_mode(scene: Scene, name: str) -> int:
         if index >= len(modes) or modes[index].omega:  # reading a mode that is not there gives its own error
             return index
     raise SpecError(
-        f"No mode of {name!r} that was asked for oscillates, so there is no period to animate. Ask for the modes figure.",
+        f"No chosen mode of {name!r} oscillates, so there is no period to animate. Ask for the modes figure.",
         "modes",
     )

@@ -23,7 +23,7 @@ def sweep(scene: Scene) -> Figure:
     has_pairs = len(swept.variables) > 2
     heights = (2.1, 4.2 if len(swept.variables) > 20 else 2.6 if has_pairs else 1.7)
     figure = sheet(PAGE_WIDTH, sum(heights))
-    upper, lower = figure.subfigures(2, height_ratios=heights)
+    upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
     _error_maps(upper, swept)
     left, *right = lower.subplots(1, 1 + has_pairs, squeeze=False, width_ratios=(1, 2)[: 1 + has_pairs])[0]
     _persistent_frequencies(left, swept, literal(with_unit("Frequency", scene.clock.frequency_unit)))

@@ -6,16 +6,16 @@ from typing import Any
 from fastapi import FastAPI
 
 from hhodmd_engine.version import __version__
-from hhodmd_service import errors
+from hhodmd_service import errors, web
 from hhodmd_service.auth import RateLimit
 from hhodmd_service.gate import Gate
 from hhodmd_service.metrics import Metrics
-from hhodmd_service.routes import account, datasets, jobs, live, operations, results, uploads
+from hhodmd_service.routes import account, datasets, figures, jobs, live, operations, results, uploads
 from hhodmd_store.problems import Problem
 from hhodmd_store.store import Store
 from hhodmd_store.users import Gatekeeper
 
-_ROUTERS = (datasets, uploads, live, jobs, results, account, operations)
+_ROUTERS = (datasets, uploads, live, jobs, results, figures, account, operations)
 
 
 class Service(FastAPI):
@@ -34,6 +34,7 @@ class Service(FastAPI):
         errors.install(self)
         for module in _ROUTERS:
             self.include_router(module.router)
+        web.install(self)
 
     def openapi(self) -> dict[str, Any]:
         contract = super().openapi()

@@ -1,0 +1,48 @@
+"""Rendering a page, and an error as a page."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+from jinja2 import PackageLoader
+
+from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.exports.markup import environment
+from hhodmd_store.problems import explain
+
+TEMPLATES = environment(PackageLoader(__package__))
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    user = getattr(request.state.caller, "name", None)
+    text = TEMPLATES.get_template(template).render(user=user, **context)
+    return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
+
+
+class PageRoute(APIRoute):
+    """Asks a stranger to sign in at the very address that they came for, and shows any other refusal as a page."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        answer = super().get_route_handler()
+
+        async def answer_with_a_page(request: Request) -> Response:
+            try:
+                return await answer(request)
+            except HhodmdError as error:
+                if (problem := explain(error)) is None:
+                    raise
+                template = "signin.html" if problem.kind == "unauthorized" else "problem.html"
+                return page(request, template, problem.status, problem=problem)
+
+        return answer_with_a_page

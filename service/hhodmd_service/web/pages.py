@@ -1,0 +1,117 @@
+"""The pages. They only read; their scripts make every change through the public API."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import SpecError
+from hhodmd_engine.exports import EXPORTS
+from hhodmd_engine.figures import FIGURES
+from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob
+from hhodmd_service.routes.figures import Original
+from hhodmd_service.web import forms, snippets
+from hhodmd_service.web.html import PageRoute, page
+from hhodmd_service.web.outline import outline
+from hhodmd_store import datasets, jobs, uploads
+from hhodmd_store.access import ID_PATTERN
+from hhodmd_store.sources import Source
+from hhodmd_store.tables import DatasetRow, JobRow
+
+router = APIRouter(route_class=PageRoute)
+
+Cursor = Annotated[str | None, Query(pattern=ID_PATTERN)]
+_ROWS = 20
+
+
+@router.get("/")
+def home_page(
+    request: Request, store: StoreDep, user: User, jobs_before: Cursor = None, datasets_before: Cursor = None
+) -> Response:
+    return page(
+        request,
+        "home.html",
+        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1)),
+        datasets=_listed(datasets.page(store, user, cursor=datasets_before, limit=_ROWS + 1)),
+    )
+
+
+@router.get("/uploads/{upload_id}")
+def upload_page(request: Request, store: StoreDep, user: User, upload_id: str) -> Response:
+    upload = uploads.document(store, uploads.finished(store, user, upload_id))
+    return page(request, "upload.html", upload=upload, reading=forms.reading())
+
+
+@router.get("/datasets/{dataset_id}")
+def dataset_page(
+    request: Request, store: StoreDep, user: User, dataset: VisibleDataset, jobs_before: Cursor = None
+) -> Response:
+    is_live = dataset.snapshot_count is not None
+    return page(
+        request,
+        "dataset.html",
+        dataset=dataset.document(),
+        analysis=forms.analysis(),
+        reading=None if is_live else forms.reading(_description(Source.of(store, dataset))),
+        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, dataset=dataset.id)),
+    )
+
+
+@router.get("/jobs/{job_id}")
+def job_page(request: Request, store: StoreDep, job: VisibleJob, original: Original) -> Response:
+    document = job.document()
+    if document.status != "succeeded":
+        return page(request, "progress.html", job=document)
+    result = jobs.load_result(store, job)
+    summary = result.summary()
+    return page(
+        request,
+        "result.html",
+        job=document,
+        summary=summary,
+        outline=outline(job.id, result),
+        dataset=None if original is None else datasets.get(store, request.state.caller.name, job.dataset_id).document(),
+        figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
+        exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},
+        snippets=snippets.of(document, result.names[0], str(request.base_url).rstrip("/")),
+    )
+
+
+@router.get("/compare")
+def compare_page(
+    request: Request,
+    store: StoreDep,
+    user: User,
+    chosen: Annotated[list[str], Query(alias="job", default_factory=list)],
+    jobs_before: Cursor = None,
+) -> Response:
+    if len(chosen) not in (1, 2):
+        raise SpecError(f"{len(chosen)} jobs were chosen. Tick two in the list of jobs to compare them.", "job")
+    rows = [jobs.get(store, user, job_id) for job_id in chosen]
+    if len(rows) == 1:
+        others = jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, status="succeeded")
+        return page(request, "choose.html", job=rows[0].document(), jobs=_listed(others))
+    results = [jobs.load_result(store, row) for row in rows]
+    return page(
+        request,
+        "compare.html",
+        jobs=[row.document() for row in rows],
+        summaries=[result.summary() for result in results],
+        outlines=[outline(row.id, result) for row, result in zip(rows, results, strict=True)],
+        names=list(dict.fromkeys(name for result in results for name in result.summary().variables)),
+    )
+
+
+@router.get("/docs")
+def docs_page(request: Request) -> Response:
+    return page(request, "docs.html")
+
+
+def _description(source: Source) -> Description:
+    return Description.model_validate_json((source.home / "description.json").read_bytes())
+
+
+def _listed(rows: Sequence[JobRow | DatasetRow]) -> dict[str, Any]:
+    shown = rows[:_ROWS]
+    return {"rows": [row.document() for row in shown], "older": shown[-1].id if len(rows) > _ROWS else None}

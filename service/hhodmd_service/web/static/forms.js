@@ -1,0 +1,43 @@
+// From a form of web/forms.py to JSON, and from a refusal back to the field at fault. The server parses the numbers.
+
+const split = (text, separator) => text.split(separator).map((part) => part.trim());
+const lines = (text) => split(text.trim(), "\n");
+
+const READERS = {
+  list: (text) => (text.includes("\n") && lines(text).length > 1 ? lines(text) : split(text, ",")),
+  rows: (text) => lines(text).map((line) => split(line, ",")),
+  sweep: (text) => (text.includes(",") ? split(text, ",") : text.trim()),
+  window: (text) => split(text, ":").map((part) => part || null),
+  limit: (text) => (/^(null|none)$/i.test(text.trim()) ? null : text.trim()),
+};
+
+export function valuesOf(form) {
+  const filled = [...form.querySelectorAll("[data-shape]")].filter((input) => input.value.trim());
+  return Object.fromEntries(
+    filled.map(({ name, value, dataset }) => [name, dataset.shape in READERS ? READERS[dataset.shape](value) : value.trim()]),
+  );
+}
+
+export function onSubmit(form, send) {
+  const [button, message] = [form.querySelector("button"), form.querySelector(".problem")];
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    button.disabled = true;
+    message.hidden = true;
+    for (const input of form.elements) input.removeAttribute("aria-invalid");
+    try {
+      await send();
+    } catch (problem) {
+      Object.assign(message, { textContent: problem.message, hidden: false });
+      pointAt(form.elements.namedItem(problem.field ?? ""));
+    }
+    button.disabled = false;
+  });
+}
+
+function pointAt(input) {
+  if (!input) return;
+  input.setAttribute("aria-invalid", "true");
+  input.closest("details")?.setAttribute("open", "");
+  input.focus();
+}

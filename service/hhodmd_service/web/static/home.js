@@ -1,0 +1,36 @@
+// The drop zone. The whole window takes a file, so that a near miss does not make the browser open it.
+
+import { upload } from "./tus.js";
+
+const zone = document.getElementById("drop");
+const [picker, bar, status] = ["input", "progress", "[role=status]"].map((each) => zone.querySelector(each));
+
+async function send(files, isFolder = false) {
+  if (picker.disabled || !files.length) return;
+  if (files.length > 1 || isFolder) {
+    status.textContent = "Drop one file. Put a folder or a series of files into a zip first.";
+    return;
+  }
+  picker.disabled = true;
+  bar.hidden = false;
+  status.textContent = `Uploading ${files[0].name}`;
+  try {
+    location.assign(`/uploads/${await upload(files[0], (share) => (bar.value = share))}`);
+  } catch (problem) {
+    status.textContent = problem.message;
+  }
+  Object.assign(picker, { disabled: false, value: "" });
+  bar.hidden = true;
+}
+
+picker.addEventListener("change", () => send(picker.files));
+addEventListener("dragover", (event) => {
+  event.preventDefault();
+  zone.classList.add("over");
+});
+addEventListener("dragleave", () => zone.classList.remove("over"));
+addEventListener("drop", (event) => {
+  event.preventDefault();
+  zone.classList.remove("over");
+  send(event.dataTransfer.files, event.dataTransfer.items[0]?.webkitGetAsEntry()?.isDirectory);
+});
