@@ -8,11 +8,12 @@ import stat
 import struct
 import tarfile
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any
-from zipfile import ZipFile, ZipInfo, is_zipfile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo, is_zipfile
 
 from hhodmd_engine.errors import DataError, LimitError
 from hhodmd_engine.readers.formats import head, read_source
@@ -25,7 +26,7 @@ from hhodmd_engine.readers.values import BLOCK_BYTES
 MAX_ARCHIVE_DEPTH = 2  # an .npz or a .csv.gz in a zip
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _ZIP_ENCRYPTED, _ZIP_ENTRY_BYTES, _MAX_LINK_BYTES = 0x1, 200, 4096
-_ZIP_STORED, _ZIP_DEFLATED = 0, 8
+_TAR_MARK_END = 262
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ def read(source: Source) -> Reading:
     if source.unpacked >= MAX_ARCHIVE_DEPTH:
         raise LimitError(f"{source.name} is an archive within an archive within another. Pack the files only once.")
     start = head(source.path)
-    if start.startswith(b"PK") and start[257:262] != b"ustar":
+    is_plain_tar = start[:_TAR_MARK_END].endswith(b"ustar")
+    if start.startswith(b"PK") and not is_plain_tar:
         return _read_zip(source)
-    opener = _OPENERS.get(start[:2], open) if start[257:262] != b"ustar" else open
-    with opener(source.path, "rb") as file:
-        is_tar = file.read(262).endswith(b"ustar")
-    with opener(source.path, "rb") as file:
-        stream = _Metered(source, file)
+    opener = nullcontext if is_plain_tar else _OPENERS[start[:2]]
+    with source.path.open("rb") as packed, opener(packed) as file:
+        is_tar = file.read(_TAR_MARK_END).endswith(b"ustar")
+        file.seek(0)
+        stream = _Metered(source, packed, file)
         if is_tar:
             unpacked = _unpack(source, _tar_members(source, stream))
             while stream.read(BLOCK_BYTES):  # the checksum comes last
@@ -63,15 +65,16 @@ def _read_unpacked(source: Source, path: Path) -> Reading:
 
 
 class _Metered:
-    """A stream that stops at the limit of expansion, whatever the headers within it claim."""
+    """A stream that stops as soon as it has expanded past the limit, whatever the headers within it claim."""
 
-    def __init__(self, source: Source, file: IO[bytes]) -> None:
-        self._source, self._file, self._count = source, file, 0
+    def __init__(self, source: Source, packed: IO[bytes], file: IO[bytes]) -> None:
+        self._source, self._packed, self._file = source, packed, file
+        self._size = source.path.stat().st_size
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self._count += len(data)
-        self._source.check_size(self._count)
+        data, source = self._file.read(size), self._source
+        share = self._packed.tell() / self._size
+        source.limits.check_size(self._file.tell(), round(share * source.size), source.name)
         return data
 
 
@@ -89,7 +92,7 @@ def _read_zip(source: Source) -> Reading:
         if any(member.flag_bits & _ZIP_ENCRYPTED for member in members):
             raise DataError(f"{source.name} is protected by a password. Pack it again without one.")
         # zipfile unpacks bzip2 and LZMA members with no bound on memory.
-        if any(member.compress_type not in (_ZIP_STORED, _ZIP_DEFLATED) for member in members):
+        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
             raise DataError(f"{source.name} uses a compression other than deflate. Pack it as a plain zip or a tar.")
         for name in names:
             _relative(source, name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import PurePath
 
 import numpy as np
@@ -19,6 +20,7 @@ from hhodmd_engine.readers.vocabulary import is_counter, is_time
 
 _PROBE = re.compile(r"#\s*Probe\s+\d+\s+\((\S+) (\S+) ([^\s)]+)\)")
 _PROBE_OUTSIDE_MESH = -1e299  # OpenFOAM writes -1e300 for these
+_ROWS_JUDGED = 200
 _TIME_UNITS = {"s", "ms", "us", "µs", "sec", "seconds", "min", "h"}
 
 
@@ -125,12 +127,13 @@ def _convert(
 
 def _starts_as_clock(source: Source, layout: Layout) -> bool:
     """Whether the first column rises as a time does, and in steps of dt if that is given."""
-    steps, dt = np.diff(next(iter(Rows(source, layout)))[:, 0]), source.description.dt
     if len(layout.columns) == 1 or source.description.times is not None:
         return False
+    column = chain.from_iterable(block[:, 0].tolist() for block in Rows(source, layout))
+    steps, dt = np.diff(list(islice(column, _ROWS_JUDGED))), source.description.dt
     if dt is not None:
         return bool(steps.size and np.allclose(steps, dt, rtol=0.1, atol=0))
-    return bool(steps.size == 0 or (steps > 0).mean() > 0.9)
+    return bool(steps.size and (steps > 0).mean() > 0.9)
 
 
 def _no_time(source: Source, layout: Layout, names: list[str]) -> DataError:

@@ -142,6 +142,11 @@ def test_table_without_a_header(tmp_path):
     assert_array_equal(read(path, dt=1, time_axis=0).values, VALUES)
 
 
+def test_wide_matrix_is_not_taken_to_start_with_times(tmp_path):
+    np.savetxt(path := tmp_path / "matrix.txt", numbers(6, 12_000))
+    assert refusal(read, path).field == "time_axis"
+
+
 def test_endless_line_is_refused(tmp_path):
     assert isinstance(refusal(upload, saved(tmp_path, "1," * 2**23), dt=1), LimitError)
 
