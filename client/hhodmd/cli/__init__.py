@@ -1,9 +1,9 @@
-"""The `hhodmd` command."""
+"""The `hhodmd` command. Each subcommand imports what it needs when it runs, so that --help loads no numerics."""
 
 
 def main() -> None:
-    from hhodmd.cli import operate
+    from hhodmd.cli.app import app
     from hhodmd.cli.failure import explained
 
     with explained():
-        operate.app(prog_name="hhodmd")
+        app(prog_name="hhodmd")

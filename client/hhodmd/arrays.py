@@ -1,0 +1,101 @@
+"""Arrays on their way to and from a server."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from io import BytesIO
+from math import prod
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hhodmd.connection import Connection, present
+from hhodmd.payload import BLOCK_BYTES, Block, Part, Payload
+from hhodmd_engine.arrays import Array
+from hhodmd_engine.dataset import Dataset
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import validated
+
+_NUMBERS_IN_A_QUERY = 1500  # the server takes queries of up to 60 kB
+
+
+def check(data: ArrayLike, options: dict[str, Any]) -> None:
+    """Refuse before sending what the server would refuse after. It reads no values."""
+    description = validated(Description, options | {"weights": None})
+    Dataset.from_array(data, description, weights=options.get("weights")).info()
+
+
+def from_array(data: ArrayLike) -> Payload:
+    """An .npy file that is never formed: only a block at a time is copied, and none of a contiguous array."""
+    array = np.asanyarray(data)
+    dtype = np.result_type(array.dtype, np.float32) if np.ma.isMaskedArray(array) else array.dtype
+    fortran = array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1])
+    header = BytesIO()
+    layout = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": array.shape}
+    np.lib.format.write_array_header_1_0(header, layout)
+    values = Part(array.size * dtype.itemsize, partial(_blocks, array.T if fortran else array, dtype))
+    return Payload("array.npy", [Part.of(header.getvalue()), values])
+
+
+def as_bytes(array: Array, dtype: np.dtype[Any]) -> memoryview:
+    """In C order, with NaN for masked values."""
+    if np.ma.is_masked(array):
+        array = np.ma.filled(array.astype(dtype), np.nan)
+    return np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8).data
+
+
+def _blocks(array: Array, dtype: np.dtype[Any], offset: int) -> Iterator[Block]:
+    for slab in _slabs(array, BLOCK_BYTES // dtype.itemsize):
+        size = slab.size * dtype.itemsize
+        if offset < size:
+            yield as_bytes(slab, dtype)[offset:]
+        offset = max(0, offset - size)
+
+
+def _slabs(array: Array, most: int) -> Iterator[Array]:
+    """Views of at most `most` numbers that cover the array in C order."""
+    axis = next(axis for axis in range(array.ndim) if prod(array.shape[axis + 1 :]) <= most)
+    step = most // prod(array.shape[axis + 1 :])
+    for index in np.ndindex(array.shape[:axis]):
+        for start in range(0, array.shape[axis], step):
+            yield array[(*index, slice(start, start + step))]
+
+
+def fetch(connection: Connection, path: str, **query: Any) -> Array:
+    def attempt() -> Array:
+        with (
+            connection.once("GET", path, params=present(query)) as response,
+            SpooledTemporaryFile(16 * BLOCK_BYTES) as file,
+        ):
+            for block in response.iter_bytes():
+                file.write(block)
+            file.seek(0)
+            values: Array = np.load(file)["values"]
+            return values
+
+    return connection.retrying(attempt)
+
+
+def fetch_indexed(
+    connection: Connection, path: str, index: int | Sequence[int] | slice | None, count: int, **query: Any
+) -> Array:
+    """Part of an array whose last axis has `count` entries. As in NumPy, a single index drops that axis."""
+    wanted = np.arange(count)[index or slice(None)] if isinstance(index, slice | None) else np.asarray(index)
+    if index is None or not (count or wanted.size):
+        return fetch(connection, path, **query)
+    values = fetch_along(connection, path, "index", wanted.reshape(-1), **query)
+    return values if wanted.ndim else values[..., 0]
+
+
+def fetch_along(connection: Connection, path: str, option: str, wanted: Array, **query: Any) -> Array:
+    """An array whose last axis is `wanted`, a list that may be too long for one query, or empty."""
+    if not len(wanted):
+        return fetch(connection, path, **query, **{option: 0})[..., :0]
+    batches = (wanted[start : start + _NUMBERS_IN_A_QUERY] for start in range(0, len(wanted), _NUMBERS_IN_A_QUERY))
+    pieces = [fetch(connection, path, **query, **{option: commas(batch.tolist())}) for batch in batches]
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
+
+
+def commas(numbers: Iterable[float] | None) -> str | None:
+    return None if numbers is None else ",".join(map(str, numbers)) or None

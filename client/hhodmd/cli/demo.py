@@ -1,0 +1,51 @@
+"""The whole product at work on a bundled flame."""
+
+from contextlib import nullcontext
+from importlib.resources import as_file, files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from hhodmd.cli import display
+from hhodmd.cli.options import Json, Quiet
+from hhodmd.cli.outputs import check_folder, write_folder
+
+_ABOUT = (
+    "A methane flame pulsed at 20 Hz. It is a flamelet model with the paper's inlet conditions, not the paper's CFD."
+)
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path("hhodmd-demo"),
+    serve: Annotated[bool, typer.Option("--serve", help="Leave it open in the web view until Ctrl-C.")] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Default: any free one.", show_default=False)
+    ] = 0,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Start a server, send it a bundled flame, and print the clusters."""
+    check_folder(out)
+    display.tell(_ABOUT)
+    from hhodmd.client import Client
+    from hhodmd.server import embedded
+    from hhodmd_store.settings import Settings
+
+    # What users drop into the web view must outlast the demo.
+    home = nullcontext(out / "server") if serve else TemporaryDirectory(prefix="hhodmd-demo-")
+    with home as data_dir:
+        # Never the lab's database, broker or key, whatever the environment says.
+        settings = Settings(data_dir=Path(data_dir), database_url=None, broker_url="memory://", api_key=None)
+        with embedded(settings, port=port) as server, Client(server.url, server.key) as client:
+            with as_file(files("hhodmd") / "demo_flame.npz") as flame:
+                job = client.submit(flame, label="demo flame", progress=not quiet)
+            display.print_summary(job.summary(progress=not quiet), as_json=as_json)
+            write_folder(job, out, "png", quiet=quiet)
+            if serve:
+                display.tell(f"Explore it at {server.signin_link(f'/jobs/{job.id}')}")
+                display.tell("Press Ctrl-C to stop.")
+                server.wait()
+            else:
+                display.tell("Open report.html there, or explore it in the web view with `hhodmd demo --serve`.")

@@ -1,0 +1,90 @@
+"""What the command prints. Answers go to standard output, and everything else to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from hhodmd_engine import notebook
+from hhodmd_engine.summary import Summary
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_LOG_WIDTH = 120
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def tell(text: str, style: str | None = None) -> None:
+    if style and sys.stderr.isatty():
+        _console(stderr=True).print(_plain(text), style=style, soft_wrap=True)
+    else:
+        print(_plain(text), file=sys.stderr, flush=True)
+
+
+def print_json(document: BaseModel | list[BaseModel]) -> None:
+    if isinstance(document, BaseModel):
+        print(document.model_dump_json(indent=2, ensure_ascii=True), flush=True)
+    else:
+        print(json.dumps([item.model_dump(mode="json") for item in document], indent=2), flush=True)
+
+
+def print_summary(summary: Summary, *, as_json: bool) -> None:
+    if as_json:
+        print_json(summary)
+        return
+    print_facts(notebook.summary_facts(summary))
+    for table in notebook.summary_tables(summary):
+        print()
+        print_table(table)
+    for warning in summary.warnings:
+        _console().print(f"\nWarning: {_plain(warning)}", style="yellow", soft_wrap=True)
+
+
+def print_facts(facts: Mapping[str, str], notes: Iterable[str] = ()) -> None:
+    from rich.table import Column, Table
+
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for label, text in [*facts.items(), *(("Note", note) for note in notes)]:
+        grid.add_row(label, _plain(text))
+    _console().print(grid)
+
+
+def print_table(table: notebook.Table) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (
+        Column(_plain(header), overflow="fold", min_width=_longest_word([header, *cells]))
+        for header, *cells in zip(table.header, *table.rows, strict=True)
+    )
+    shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in table.rows:
+        shown.add_row(*map(_plain, row))
+    console = _console()
+    console.print(_plain(table.title), style="bold")
+    console.print(shown, crop=False)
+    if table.caption:
+        console.print(_plain(table.caption), style="dim")
+
+
+def _longest_word(texts: list[str]) -> int:
+    """A number or an id that is broken over two lines can be neither read nor copied."""
+    return min(32, max((len(word) for text in texts for word in text.split()), default=1))
+
+
+def _console(*, stderr: bool = False) -> "Console":
+    """With no markup at all, a name such as [bold] or :fire: is printed as it is."""
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _LOG_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def _plain(text: str) -> str:
+    """Names come from files and from other users, and must not steer the terminal."""
+    text = _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
+    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)

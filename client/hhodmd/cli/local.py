@@ -1,0 +1,65 @@
+"""The commands that need no server."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hhodmd.cli import display
+from hhodmd.cli.options import Json, Quiet, Server, given_fields
+from hhodmd.cli.outputs import Format, LocalResult, Out, check_folder, is_id, write_folder
+from hhodmd.progress import reporting
+from hhodmd_engine import Description, Spec, notebook
+from hhodmd_engine.errors import SpecError, listing
+
+Data = Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder such as an OpenFOAM case.")]
+
+
+def run(
+    file: Data,
+    description: Description,
+    spec: Spec,
+    out: Out = None,
+    image_format: Format = "png",
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use (default: all).")] = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Analyse a file here, with no server, and print the summary.
+
+    Lists have commas, or come from a file as in --times @times.txt. A list for --d, --svd-tol or --scaling is a sweep.
+    """
+    from hhodmd_engine import Resources, analyze, read
+
+    check_folder(out)
+    with reporting(not quiet) as report:
+        report("reading", 0)
+        dataset = read(file, description)
+        result = analyze(dataset, spec, progress=report, resources=Resources(threads=threads) if threads else None)
+    display.print_summary(result.summary(), as_json=as_json)
+    if out:
+        write_folder(LocalResult(result, dataset), out, image_format, quiet=quiet)
+
+
+def inspect(
+    source: Annotated[str, typer.Argument(metavar="FILE", help="A file or folder; or a dataset's id on a server.")],
+    description: Description,
+    server: Server,
+    as_json: Json = False,
+) -> None:
+    """Show how a file is read: its axes, names, units and times."""
+    if not is_id(source):
+        from hhodmd_engine import read
+
+        info = read(source, description).info()
+    elif options := given_fields(description):
+        raise SpecError(
+            f"A dataset is already described. Leave out {listing(options)}, or give it to `hhodmd upload {source}`.",
+            "file",
+        )
+    else:
+        info = server.client().dataset(source).info()
+    if as_json:
+        display.print_json(info)
+    else:
+        display.print_facts(notebook.dataset_facts(info), info.notes)

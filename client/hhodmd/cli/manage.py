@@ -1,0 +1,119 @@
+"""Listing, stopping, sharing and deleting what is on a server."""
+
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ByteSize
+
+from hhodmd.cli import display
+from hhodmd.cli.options import JobId, Json, Server
+from hhodmd_engine.notebook import Table
+from hhodmd_store.documents import DatasetDocument, JobDocument, JobStatus
+from hhodmd_store.problems import Refusal, refusal
+
+if TYPE_CHECKING:
+    from hhodmd import Client, Job, RemoteDataset
+
+Limit = Annotated[int, typer.Option(min=1, metavar="N", help="List this many of the newest.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of jobs or datasets.")]
+
+
+def jobs(
+    server: Server,
+    status: Annotated[JobStatus | None, typer.Option(help="Only the jobs in this state.")] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="ID", help="Only the jobs on this dataset.")] = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """List your jobs, and those that others share."""
+    found = [job.document for job in islice(server.client().jobs(status=status, dataset=dataset), limit + 1)]
+    if as_json:
+        display.print_json([*found[:limit]])
+        return
+    rows = [[job.id, _state(job), job.name or job.filename, _owner(job), _when(job.created_at)] for job in found]
+    _print_list("Jobs", ["Id", "Status", "Name", "Owner", "Submitted"], rows, limit)
+
+
+def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
+    """List your datasets, those that others share, and uploads that wait for another try."""
+    client = server.client()
+    found = [dataset.document for dataset in islice(client.datasets(), limit + 1)]
+    if as_json:
+        display.print_json([*found[:limit]])
+        return
+    rows = [
+        [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), _size(each.size), _owner(each)]
+        for each in found
+    ]
+    _print_list("Datasets", ["Id", "Status", "File", "Shape", "Size", "Owner"], rows, limit)
+    uploads = islice(client.uploads(), limit + 1)
+    if rows := [[each.id, each.filename, f"{_size(each.offset)} of {_size(each.length)}"] for each in uploads]:
+        print()
+        _print_list("Uploads that wait for another try", ["Id", "File", "Sent"], rows, limit)
+
+
+def cancel(job_id: JobId, server: Server, as_json: Json = False) -> None:
+    """Stop a job. One that has finished is left as it is."""
+    job = server.client().job(job_id).cancel()
+    if as_json:
+        display.print_json(job.document)
+    else:
+        print(job.id, job.status)
+
+
+def share(
+    ids: Ids, server: Server, stop: Annotated[bool, typer.Option("--stop", help="Make it private again.")] = False
+) -> None:
+    """Let every user of the server read a job or a dataset. Prints the link to its page."""
+    client = server.client()
+    for identifier in ids:
+        print(_find(client, identifier).share(not stop).url)
+
+
+def delete(ids: Ids, server: Server) -> None:
+    """Delete jobs with their results, datasets, or waiting uploads. A dataset's results stay."""
+    client = server.client()
+    uploads = {upload.id for upload in client.uploads()}
+    for identifier in ids:
+        if identifier in uploads:
+            client.discard_upload(identifier)
+        else:
+            _find(client, identifier).delete()
+        print(identifier, "deleted")
+
+
+def _find(client: "Client", identifier: str) -> "Job | RemoteDataset":
+    for look_up in (client.job, client.dataset):
+        try:
+            return look_up(identifier)
+        except Refusal as refused:
+            if refused.problem.kind != "not-found":
+                raise
+    raise refusal("not-found", f"You have no job or dataset {identifier!r}. See `hhodmd jobs` and `hhodmd datasets`.")
+
+
+def _print_list(title: str, header: list[str], rows: list[list[str]], limit: int) -> None:
+    if rows:
+        display.print_table(
+            Table(title, header, rows[:limit], "There are more: raise --limit." if rows[limit:] else "")
+        )
+    else:
+        print(f"There are no {title.lower()}.")
+
+
+def _state(job: JobDocument) -> str:
+    return f"running {job.progress:.0%}" if job.status == "running" else job.status
+
+
+def _owner(thing: JobDocument | DatasetDocument) -> str:
+    return thing.owner + (" (shared)" if thing.shared else "")
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def _size(size: int) -> str:
+    return ByteSize(size).human_readable(decimal=True, separator=" ")

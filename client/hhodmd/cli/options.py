@@ -1,0 +1,140 @@
+"""Options made from pydantic models, so that a new field is a new option."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import cache, partial, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from pydantic import BaseModel, ConfigDict, Field
+
+from hhodmd.cli.values import Form, read_spec_file
+from hhodmd_engine.description import Description
+from hhodmd_engine.errors import SpecError, suggestion, validated
+from hhodmd_engine.spec import Spec
+
+if TYPE_CHECKING:
+    from hhodmd.client import Client
+
+Json = Annotated[bool, typer.Option("--json", help="Print a JSON document, and nothing else, on standard output.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+Timeout = Annotated[
+    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long; the job goes on.")
+]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.")]
+
+_PANELS: dict[type[BaseModel], str] = {Description: "Reading the data", Spec: "Analysis"}
+_SPEC_FILE = Annotated[
+    Path | None,
+    typer.Option("--spec", metavar="FILE", help="Options as JSON or TOML; those on the command line override them."),
+]
+
+
+class Server(BaseModel):
+    """The key is no option, since other users of a machine can read command lines."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    url: str | None = Field(None, description="Default: HHODMD_URL, or your local server. The key is HHODMD_API_KEY.")
+    retry_for: float | None = Field(
+        None, ge=0, description="Seconds to retry through an outage (default 60, or 2 until the server first answers)."
+    )
+
+    def client(self) -> "Client":
+        from hhodmd.client import Client
+
+        return Client(self.url, retry_for=self.retry_for)
+
+
+def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with each parameter that is a model replaced by an option for each of its fields."""
+    own = list(inspect.signature(command).parameters.values())
+    models = {each.name: each.annotation for each in own if isinstance(each.annotation, type(BaseModel))}
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name not in models]
+    if Description in models.values():
+        parameters.append(_parameter("spec_file", _SPEC_FILE))
+    parameters += [parameter for model in models.values() for parameter in _parameters(model)]
+
+    @wraps(command)
+    def expanded(spec_file: Path | None = None, **given: Any) -> None:
+        from_file = _file_options(spec_file) if spec_file else {}
+        built = {
+            name: validated(model, from_file.get(model, {}) | _take(model, given)) for name, model in models.items()
+        }
+        command(**given, **built)
+
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {each.name: each.annotation for each in parameters}
+    return expanded
+
+
+def given_fields(model: BaseModel) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in model.model_fields_set}
+
+
+@cache
+def _forms(model: type[BaseModel]) -> dict[str, Form]:
+    return {name: Form.of(name, schema) for name, schema in model.model_json_schema()["properties"].items()}
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _parameters(model: type[BaseModel]) -> Iterator[inspect.Parameter]:
+    panel = _PANELS.get(model, model.__name__.removesuffix("Options"))
+    option = partial(typer.Option, rich_help_panel=panel)
+    switch = partial(typer.Option, rich_help_panel=f"{panel}: on or off")  # their two names would squeeze the others
+    for name, form in _forms(model).items():
+        flag, about = _flag(name), _help(model, form)
+        if form.is_flag:
+            yield _parameter(name, Annotated[bool | None, switch(f"{flag}/--no-{flag[2:]}", help=about)])
+        else:
+            yield _parameter(name, Annotated[list[str] | None, option(flag, metavar=form.metavar, help=about)])
+        if one := _singular(form):
+            about = f"One of {flag}, which may hold commas; repeat it."
+            yield _parameter(one, Annotated[list[str] | None, option(_flag(one), metavar="TEXT", help=about)])
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _singular(form: Form) -> str | None:
+    return form.field[:-1] if form.item is not None and form.item.is_text and form.field.endswith("s") else None
+
+
+def _help(model: type[BaseModel], form: Form) -> str:
+    field = model.model_fields[form.field]
+    choices = f" One of {', '.join(form.choices)}." if len(form.choices) > 2 else ""
+    usual = ("on" if field.default else "off") if form.is_flag else field.default
+    default = "" if field.default is None else f" Default: {usual}."
+    return f"{field.description}{choices}{default}".replace("[", r"\[")
+
+
+def _take(model: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:
+    """The model's options, removed from `given`."""
+    options = {}
+    for name, form in _forms(model).items():
+        if (value := given.pop(name)) is not None:
+            options[name] = value if form.is_flag else form.parse(value, Path())
+        if (one := _singular(form)) and (each := given.pop(one)):
+            if name in options:
+                raise SpecError(
+                    f"Both {_flag(name)} and {_flag(one)} were given, so the order is in doubt. Use one.", name
+                )
+            options[name] = each
+    return options
+
+
+def _file_options(path: Path) -> dict[type[BaseModel], dict[str, Any]]:
+    """Text in the file is read as on the command line, which gives TOML a way to say none."""
+    owners = {name: model for model in _PANELS for name in _forms(model)}
+    options: dict[type[BaseModel], dict[str, Any]] = {model: {} for model in _PANELS}
+    for key, value in read_spec_file(path).items():
+        if (name := key.replace("-", "_")) not in owners:
+            raise SpecError(f"{path.name} has the unknown option {key!r}. {suggestion(name, list(owners))}", "spec")
+        model = owners[name]
+        options[model][name] = _forms(model)[name].parse([value], path.parent) if isinstance(value, str) else value
+    return options

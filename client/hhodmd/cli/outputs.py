@@ -1,0 +1,105 @@
+"""The folder of --out: everything that a paper needs, from a result here or on a server."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, get_args
+
+import typer
+from pydantic import ValidationError
+
+from hhodmd.cli.display import tell
+from hhodmd.progress import reporting
+from hhodmd_engine import exports, figures
+from hhodmd_engine.errors import SpecError, listing
+from hhodmd_engine.summary import Summary
+
+if TYPE_CHECKING:
+    from hhodmd.progress import Progress
+    from hhodmd_engine import Dataset, Result
+
+SUMMARY_FILE, RESULT_FILE = "summary.json", "result.npz"
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write the summary, the result file, figures, tables and a report here."),
+]
+ImageFormat = Literal["png", "svg", "pdf"]
+Format = Annotated[ImageFormat, typer.Option("--format", help="Of the figures in a folder.")]
+
+
+class Finished(Protocol):
+    """A Job, or a LocalResult."""
+
+    def summary(self) -> Summary: ...
+    def download(self, path: Path, *, progress: "Progress") -> Path: ...
+    def figure(self, kind: str, path: Path, **options: Any) -> Path: ...
+    def export(self, name: str, path: Path, **options: Any) -> Path: ...
+
+
+@dataclass
+class LocalResult:
+    result: "Result"
+    dataset: "Dataset | None"
+
+    def summary(self) -> Summary:
+        return self.result.summary()
+
+    def download(self, path: Path, *, progress: "Progress") -> Path:
+        from hhodmd_engine import load
+
+        self.result.save(path, progress)
+        self.result = load(path)  # so that figures read the modes, and do not form them again
+        return path
+
+    def figure(self, kind: str, path: Path, **options: Any) -> Path:
+        return figures.save_figure(self.result, kind, path, dataset=self.dataset, **options)
+
+    def export(self, name: str, path: Path, **options: Any) -> Path:
+        return exports.export(self.result, name, path, dataset=self.dataset, **options)
+
+
+def is_id(source: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", source) is not None and not Path(source).exists()
+
+
+def check_folder(folder: Path | None) -> None:
+    """Before any work is done. An earlier result may be replaced, but no other file."""
+    if folder is None:
+        return
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SpecError(f"{nearest} is not a folder that you may write to. Give another with --out.", "out")
+    images = (f"{kind}.{ending}" for kind in figures.FIGURES for ending in get_args(ImageFormat))
+    taken = [name for name in (SUMMARY_FILE, RESULT_FILE, *exports.EXPORTS, *images) if (folder / name).exists()]
+    if taken and not _holds_a_result(folder):
+        raise SpecError(
+            f"{folder} has {listing(taken)} from something other than --out, and would lose them. Give another folder.",
+            "out",
+        )
+
+
+def _holds_a_result(folder: Path) -> bool:
+    try:
+        Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return False
+    return True
+
+
+def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool) -> None:
+    summary = finished.summary()
+    kinds, names = figures.standard_figures(summary), exports.standard_exports(summary)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    with reporting(not quiet) as report:
+        finished.download(folder / RESULT_FILE, progress=report)
+        for done, kind in enumerate(kinds):
+            report("drawing", done / len(kinds))
+            finished.figure(kind, folder / f"{kind}.{image_format}")
+        for done, name in enumerate(names):
+            report("exporting", done / len(names))
+            finished.export(name, folder / name)
+    files = [SUMMARY_FILE, RESULT_FILE, *names, f"and {len(kinds)} figures"]
+    tell(f"The results are in {folder.absolute()}: {', '.join(files)}.")

@@ -1,0 +1,82 @@
+"""Figures and exports of a result file or a job."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hhodmd.cli.options import Server, given_fields
+from hhodmd.cli.outputs import RESULT_FILE, Finished, Format, LocalResult, is_id
+from hhodmd_engine import Description
+from hhodmd_engine.errors import DataError, SpecError
+from hhodmd_engine.exports import EXPORTS, ExportName, ExportOptions
+from hhodmd_engine.figures import FIGURES, FigureKind, FigureOptions, standard_figures
+
+Source = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, a folder from --out, or a job's id.")]
+Original = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        metavar="FILE",
+        help="The data of a result file, to show beside the model. A server finds a job's data itself.",
+        rich_help_panel="Reading the data",
+    ),
+]
+Target = Annotated[Path, typer.Option("--out", "-o", metavar="PATH", help="A file, or a folder to put it in.")]
+
+
+def figure(
+    source: Source,
+    options: FigureOptions,
+    description: Description,
+    server: Server,
+    kind: Annotated[
+        FigureKind | None, typer.Argument(metavar="KIND", help=f"{', '.join(FIGURES)}. Default: the standard set.")
+    ] = None,
+    out: Target = Path(),
+    image_format: Format = "png",
+    data: Original = None,
+) -> None:
+    """Draw a figure as PNG, SVG or PDF, or an animation as GIF. The ending of --out sets the format."""
+    finished = _open(source, data, description, server)
+    for each in [kind] if kind else standard_figures(finished.summary()):
+        formats = FIGURES[each].formats
+        name = f"{each}.{image_format if image_format in formats else formats[0]}"
+        print(finished.figure(each, _target(out, name, single=kind is not None), **given_fields(options)))
+
+
+def export(
+    source: Source,
+    what: Annotated[ExportName, typer.Argument(metavar="WHAT", help=f"{', '.join(EXPORTS)}.")],
+    options: ExportOptions,
+    description: Description,
+    server: Server,
+    out: Target = Path(),
+    data: Original = None,
+) -> None:
+    """Write a table as CSV, the result for MATLAB, modes for ParaView, or a report."""
+    finished = _open(source, data, description, server)
+    print(finished.export(what, _target(out, what, single=True), **given_fields(options)))
+
+
+def _open(source: str, data: Path | None, description: Description, server: Server) -> Finished:
+    if is_id(source):
+        job = server.client().job(source)
+        job.summary(progress=True)
+        return job
+    from hhodmd_engine import load, read
+
+    path = Path(source, RESULT_FILE) if Path(source).is_dir() else Path(source)
+    if not path.is_file():
+        raise DataError(f"There is no result file {str(path)!r}. Make one with `hhodmd run FILE --out DIR`.")
+    return LocalResult(load(path), read(data, description) if data else None)
+
+
+def _target(out: Path, name: str, *, single: bool) -> Path:
+    if out.suffix and not out.is_dir() and not single:
+        raise SpecError(
+            f"{out} names one file, and the standard set has several. Name a kind, or give a folder.", "out"
+        )
+    path = out / name if out.is_dir() or not out.suffix else out
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

@@ -1,0 +1,192 @@
+"""The door to a server."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from hhodmd import payload, tus
+from hhodmd.connection import Connection, route
+from hhodmd.datasets import RemoteDataset, described, imported
+from hhodmd.discovery import locate
+from hhodmd.jobs import Job
+from hhodmd.progress import Progress, reporting
+from hhodmd_engine.errors import HhodmdError, validated
+from hhodmd_engine.spec import Spec, split_options
+from hhodmd_store.documents import Account, DatasetDocument, JobDocument, JobStatus, LiveRequest, Page, UploadDocument
+from hhodmd_store.problems import Refusal
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from hhodmd.live import LiveRun
+    from hhodmd.result import RemoteResult
+
+Data: TypeAlias = "ArrayLike | str | PathLike[str]"
+
+
+class Client:
+    """Sends data to an hhodmd server and reads the results.
+
+        result = Client().analyze("flame.npy", dt=1e-3, names=["T", "OH"])
+
+    `url` and `key` default to HHODMD_URL and HHODMD_API_KEY, and then to the user's own `hhodmd serve`.
+    A request that fails for a passing reason is repeated for `retry_for` seconds: by default 60, or 2 while the
+    server has never answered. Wherever `progress` is taken, True shows it and a function gets (stage, share).
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, retry_for: float | None = None) -> None:
+        self._connection = Connection(locate(url, key), retry_for)
+
+    def __repr__(self) -> str:
+        return f"<Client of {self.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def url(self) -> str:
+        return self._connection.url
+
+    def analyze(
+        self,
+        data: "Data | RemoteDataset",
+        spec: Spec | None = None,
+        *,
+        timeout: float | None = None,
+        progress: Progress | bool = False,
+        **options: Any,
+    ) -> "RemoteResult":
+        """`hhodmd_engine.analyze`, on the server: `submit`, then wait."""
+        with reporting(progress) as report:
+            return self.submit(data, spec, progress=report, **options).wait(timeout, progress=report)
+
+    def submit(
+        self,
+        data: "Data | RemoteDataset",
+        spec: Spec | None = None,
+        *,
+        label: str | None = None,
+        shared: bool = False,
+        webhook: str | None = None,
+        progress: Progress | bool = False,
+        **options: Any,
+    ) -> Job:
+        """Queue an analysis of an array, a file, a folder or a dataset. `options`: fields of Spec and Description."""
+        spec, description = split_options(spec, options)
+        if not isinstance(data, RemoteDataset):
+            dataset = self.upload(data, shared=shared, progress=progress, wait=False, **description)
+        else:
+            dataset = data.reread(shared=shared, wait=False, **description) if description else data
+        try:
+            return dataset.submit(spec, label=label, shared=shared, webhook=webhook)
+        except HhodmdError as error:
+            if dataset is not data and dataset.document.size < tus.WORTH_KEEPING_BYTES:
+                with suppress(HhodmdError):
+                    dataset.delete()
+            elif dataset is not data:
+                error.add_note(f"The data stay on the server as dataset {dataset.id}: submit that, or delete it.")
+            raise
+
+    def upload(
+        self, data: Data, *, shared: bool = False, progress: Progress | bool = False, wait: bool = True, **options: Any
+    ) -> RemoteDataset:
+        """Send an array, a file or a folder, to analyse many times. `options` are fields of Description.
+
+        A large file that was sent in part, even by another process, goes on from where it stopped.
+        """
+        source = _payload(data, options)
+        request = {"description": described(options), "shared": shared}
+        with reporting(progress) as report:
+            try:
+                dataset = self._send(source, request, report, adopt=True)
+            except Refusal as refused:
+                if refused.problem.kind != "not-found":
+                    raise
+                # Another process was sending the same file, and has made it its dataset.
+                dataset = self._send(source, request, report, adopt=False)
+            return dataset.wait(progress=report) if wait else dataset
+
+    def import_path(
+        self, path: str | PathLike[str], *, shared: bool = False, wait: bool = True, **options: Any
+    ) -> RemoteDataset:
+        """A dataset of a file or folder that the server can read where it is, beneath one of its import roots."""
+        dataset = imported(self._connection, path=fspath(path), description=described(options), shared=shared)
+        return dataset.wait() if wait else dataset
+
+    def live(
+        self,
+        shape: Sequence[int],
+        *,
+        label: str = "live run",
+        shared: bool = False,
+        resume: str | None = None,
+        **options: Any,
+    ) -> "LiveRun":
+        """Open a dataset for a running solver. `shape` is one snapshot's; `options` are fields of Description.
+
+        After a restart of the solver, call it as before with `resume` set to the run's id.
+        """
+        from hhodmd.live import LiveRun
+
+        fields = {"shape": list(shape), "description": described(options), "filename": label, "shared": shared}
+        request = validated(LiveRequest, fields)
+        if resume is not None:
+            return LiveRun(self._connection, self.dataset(resume).document, request)
+        document = self._connection.create(DatasetDocument, "/v1/datasets/live", request)
+        return LiveRun(self._connection, document, request)
+
+    def dataset(self, dataset_id: str) -> RemoteDataset:
+        return RemoteDataset(self._connection, self._connection.fetch(DatasetDocument, route("datasets", dataset_id)))
+
+    def datasets(self) -> Iterator[RemoteDataset]:
+        """The user's own and those that others share, newest first."""
+        documents = self._connection.pages(Page[DatasetDocument], "/v1/datasets")
+        return (RemoteDataset(self._connection, document) for document in documents)
+
+    def job(self, job_id: str) -> Job:
+        return Job(self._connection, self._connection.fetch(JobDocument, route("jobs", job_id)))
+
+    def jobs(self, *, status: JobStatus | None = None, dataset: str | None = None) -> Iterator[Job]:
+        """The user's own and those that others share, newest first."""
+        documents = self._connection.pages(Page[JobDocument], "/v1/jobs", status=status, dataset=dataset)
+        return (Job(self._connection, document) for document in documents)
+
+    def uploads(self) -> Iterator[UploadDocument]:
+        """Files that were sent in part, or refused, and wait for another try."""
+        return self._connection.pages(Page[UploadDocument], "/v1/uploads")
+
+    def discard_upload(self, upload_id: str) -> None:
+        tus.discard(self._connection, upload_id)
+
+    def account(self) -> Account:
+        return self._connection.fetch(Account, "/v1/me")
+
+    def _send(
+        self, source: payload.Payload, request: dict[str, Any], progress: Progress, *, adopt: bool
+    ) -> RemoteDataset:
+        upload = tus.Upload(self._connection, source, adopt=adopt)
+        try:
+            upload.send(progress)
+            return imported(self._connection, upload=upload.id, **request)
+        except BaseException as error:
+            if upload.worth_keeping:
+                error.add_note(f"What was sent stays on the server as upload {upload.id}, and the next try uses it.")
+            else:
+                upload.abandon()
+            raise
+
+
+def _payload(data: Data, options: dict[str, Any]) -> payload.Payload:
+    if isinstance(data, str | PathLike):
+        return payload.from_path(data)
+    from hhodmd import arrays  # sending a file needs no NumPy
+
+    arrays.check(data, options)
+    return arrays.from_array(data)

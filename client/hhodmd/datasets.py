@@ -1,0 +1,90 @@
+"""Data that a server holds."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from hhodmd.connection import Connection
+from hhodmd.handle import Handle
+from hhodmd.jobs import Job
+from hhodmd.progress import Progress
+from hhodmd_engine import notebook
+from hhodmd_engine.description import DatasetInfo, Description
+from hhodmd_engine.errors import SpecError, listing, validated
+from hhodmd_engine.spec import Spec, split_options
+from hhodmd_store.documents import DatasetDocument, ImportRequest, JobDocument, JobRequest
+
+if TYPE_CHECKING:
+    from hhodmd_engine.arrays import Array
+
+
+class RemoteDataset(Handle[DatasetDocument]):
+    _noun = "dataset"
+
+    def wait(self, timeout: float | None = None, *, progress: Progress | bool = False) -> Self:
+        """Wait while the file is converted. Raises the reader's error if it cannot be."""
+        self._settle(timeout, progress)
+        return self
+
+    def info(self) -> DatasetInfo:
+        """How the data were read."""
+        info = self.wait().document.info
+        assert info is not None, "a dataset that has neither failed nor is converting has been read"
+        return info
+
+    def submit(
+        self,
+        spec: Spec | None = None,
+        *,
+        label: str | None = None,
+        shared: bool = False,
+        webhook: str | None = None,
+        **options: Any,
+    ) -> Job:
+        """Queue an analysis. `options` are fields of Spec."""
+        spec, description = split_options(spec, options)
+        if description:
+            raise SpecError(
+                f"A dataset is already described. Give {listing(description)} to reread() instead.",
+                next(iter(description)),
+            )
+        fields = {"dataset": self.id, "spec": spec, "name": label, "shared": shared, "webhook": webhook}
+        return Job(self._connection, self._connection.create(JobDocument, "/v1/jobs", validated(JobRequest, fields)))
+
+    def reread(self, *, shared: bool = False, wait: bool = True, **options: Any) -> "RemoteDataset":
+        """A new dataset of the same file, described afresh by `options`. Nothing is sent again."""
+        dataset = imported(self._connection, dataset=self.id, description=described(options), shared=shared)
+        return dataset.wait() if wait else dataset
+
+    def snapshots(
+        self, name: str, index: int | Sequence[int] | slice | None = None, *, point: Sequence[int] | None = None
+    ) -> "Array":
+        """(space..., time): one variable as it was sent; (time,) for one `point`."""
+        from hhodmd import arrays
+
+        count, path = self.info().shape[-1], f"{self._path}/snapshots"
+        return arrays.fetch_indexed(self._connection, path, index, count, variable=name, point=arrays.commas(point))
+
+    def facts(self) -> dict[str, str]:
+        dataset = self.document
+        facts = {"Dataset": f"{dataset.id} ({dataset.filename})", "Status": dataset.status}
+        if dataset.error:
+            return facts | {"Error": dataset.error.detail}
+        return facts | (notebook.dataset_facts(dataset.info) if dataset.info else {})
+
+    def _repr_html_(self) -> str:
+        return notebook.html(self.facts(), notes=self.document.info.notes if self.document.info else [])
+
+    def _work(self) -> tuple[str, float] | None:
+        return ("converting", 0) if self.status == "converting" else None
+
+
+def described(options: dict[str, Any]) -> Description:
+    """Weights may come in the shape of the grid, as they may for the engine."""
+    if (weights := options.get("weights")) is not None and hasattr(weights, "ravel"):
+        options = options | {"weights": weights.ravel()}
+    return validated(Description, options)
+
+
+def imported(connection: Connection, **fields: Any) -> RemoteDataset:
+    request = validated(ImportRequest, fields)
+    return RemoteDataset(connection, connection.create(DatasetDocument, "/v1/datasets/import", request))

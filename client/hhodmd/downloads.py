@@ -1,0 +1,35 @@
+"""Files from a server."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import httpx
+
+from hhodmd.connection import SLOW_ANSWER, Connection
+from hhodmd.progress import Progress
+
+
+def download(
+    connection: Connection, path: str, target: Path, progress: Progress, *, resumable: bool = False, **query: Any
+) -> Path:
+    """The file takes its name only when whole. If `resumable`, a broken download goes on where it stopped."""
+
+    def attempt(file: BinaryIO) -> None:
+        headers = {"Accept-Encoding": "identity"} | (
+            {"Range": f"bytes={file.tell()}-"} if resumable and file.tell() else {}
+        )
+        with connection.once("GET", path, params=query, headers=headers, timeout=SLOW_ANSWER) as response:
+            if response.status_code != httpx.codes.PARTIAL_CONTENT:
+                file.truncate(file.seek(0))
+            size = file.tell() + int(response.headers.get("Content-Length", 0))
+            for block in response.iter_bytes():
+                file.write(block)
+                progress("downloading", file.tell() / max(size, file.tell(), 1))
+
+    with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+        partial = Path(folder, "download")
+        with partial.open("wb") as file:
+            connection.retrying(lambda: attempt(file), advance=file.tell)
+        partial.replace(target)
+    return target

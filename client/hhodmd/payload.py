@@ -1,0 +1,135 @@
+"""Files and folders as bytes that can be sent from any offset, without a copy in memory or on disk."""
+
+import hashlib
+import os
+import re
+import socket
+import tarfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from hhodmd_engine.errors import DataError
+
+BLOCK_BYTES = 2**20
+Block = bytes | memoryview
+_VTK_INDEX = re.compile(r"\.(pvd|vtm|pvt[ipurs])", re.IGNORECASE)  # files that only name other files
+
+
+@dataclass(frozen=True)
+class Part:
+    size: int
+    blocks: Callable[[int], Iterator[Block]]  # from an offset to the end
+
+    @classmethod
+    def of(cls, data: bytes) -> "Part":
+        return cls(len(data), lambda offset: iter([data[offset:]]))
+
+
+@dataclass(frozen=True)
+class Payload:
+    filename: str
+    parts: list[Part]
+    fingerprint: str | None = None  # the same for as long as the bytes are; an array has none
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    def blocks(self, offset: int) -> Iterator[Block]:
+        for part in self.parts:
+            if offset < part.size:
+                yield from part.blocks(offset)
+            offset = max(0, offset - part.size)
+
+
+def from_path(given: str | os.PathLike[str]) -> Payload:
+    """A file as it is; a folder, or a VTK series with the files that it names, as a tar archive."""
+    path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100 (resolve would lose a link's own name)
+    if path.is_dir():
+        return _archive(path.name, path.parent, sorted(_files_within(path, frozenset())))
+    if not path.is_file():
+        raise DataError(f"There is no file or folder {str(given)!r}. Check the path.")
+    if _VTK_INDEX.fullmatch(path.suffix):
+        files = sorted(_files_named_by(path, set()))
+        return _archive(path.name, Path(os.path.commonpath([file.parent for file in files])), files)
+    facts = path.stat()
+    part = Part(facts.st_size, partial(_read_unchanged, path, facts))
+    return Payload(_printable(path.name), [part], _fingerprint({path: facts}))
+
+
+def _files_within(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    """What a reader would look at here: no hidden files, and no linked folders but those of an OpenFOAM mesh."""
+    if (real := folder.resolve()) in ancestors:
+        return
+    for entry in folder.iterdir():
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir() and (entry.name in ("constant", "polyMesh") or not entry.is_symlink()):
+            yield from _files_within(entry, ancestors | {real})
+        elif entry.is_file():
+            yield entry
+
+
+def _files_named_by(index: Path, found: set[Path]) -> set[Path]:
+    found.add(index)
+    try:
+        names = [element.get("file") or element.get("Source") for element in ElementTree.parse(index).iter()]
+    except ElementTree.ParseError as error:
+        raise DataError(f"{index.name} is truncated or damaged ({error}). Copy or write it again.") from None
+    for name in filter(None, names):
+        path = Path(os.path.normpath(index.parent / name.replace("\\", "/")))
+        if not (path.is_file() and re.fullmatch(r"\.p?v[dt][a-z]*", path.suffix.lower())):
+            raise DataError(f"{index.name} names {name!r}, which is missing or not a VTK file. Copy the whole series.")
+        if path not in found and _VTK_INDEX.fullmatch(path.suffix):
+            _files_named_by(path, found)
+        found.add(path)
+    return found
+
+
+def _archive(name: str, base: Path, files: list[Path]) -> Payload:
+    if not files:
+        raise DataError(f"The folder {name!r} holds no files. Check the path.")
+    members, parts = {path: path.stat() for path in files}, []
+    for path, facts in members.items():
+        member = tarfile.TarInfo(path.relative_to(base).as_posix())
+        member.size = facts.st_size
+        parts.append(Part.of(member.tobuf(tarfile.PAX_FORMAT)))
+        # A member may grow meanwhile, as the log of this very job does; it is sent as long as it is now.
+        parts.append(Part(member.size, partial(_read, path, member.size)))
+        parts.append(Part.of(bytes(-member.size % tarfile.BLOCKSIZE)))
+    parts.append(Part.of(bytes(2 * tarfile.BLOCKSIZE)))
+    return Payload(_printable(f"{name[:240]}.tar"), parts, _fingerprint(members))
+
+
+def _read(path: Path, size: int, offset: int) -> Iterator[Block]:
+    with path.open("rb") as file:
+        file.seek(offset)
+        while offset < size:
+            if not (block := file.read(min(BLOCK_BYTES, size - offset))):
+                raise _changed(path)
+            offset += len(block)
+            yield block
+
+
+def _read_unchanged(path: Path, facts: os.stat_result, offset: int) -> Iterator[Block]:
+    for block in _read(path, facts.st_size, offset):
+        if path.stat().st_mtime_ns != facts.st_mtime_ns:
+            raise _changed(path)
+        yield block
+
+
+def _changed(path: Path) -> DataError:
+    return DataError(f"{path.name} changed while it was being sent. Send it again once it is written in full.")
+
+
+def _fingerprint(files: dict[Path, os.stat_result]) -> str:
+    """Copying tools can restore mtime, but not ctime."""
+    stamps = [(str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns) for path, facts in files.items()]
+    return hashlib.sha256(ascii((socket.gethostname(), stamps)).encode()).hexdigest()
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in name)

@@ -1,0 +1,106 @@
+"""A result that stays on the server."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hhodmd import arrays
+from hhodmd.connection import Connection, route
+from hhodmd.progress import Progress
+from hhodmd_engine.arrays import Array, Complexes, MappedNpz
+from hhodmd_engine.result import Result
+from hhodmd_engine.result_file import from_npz
+from hhodmd_engine.summary import Summary
+
+if TYPE_CHECKING:
+    from hhodmd.jobs import Job
+
+_READ_AHEAD_BYTES = 2**16
+
+
+class RemoteResult(Result):
+    """Reads like the engine's result, and each call fetches only what it returns."""
+
+    def __init__(self, connection: Connection, job: "Job", summary: Summary) -> None:
+        self._connection, self._path, self._summary = connection, route("jobs", job.id), summary
+        self.job = job
+
+    def __getattr__(self, name: str) -> Any:
+        """What the summary does not hold is read from the result file on first use."""
+        if name not in ("names", "exponents", "source", "geometry"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self._stored, name)
+
+    def mean(self, name: str) -> Array:
+        return arrays.fetch(self._connection, f"{self._path}/mean", variable=name)
+
+    def modes(self, name: str, index: int | Sequence[int] | slice | None = None) -> Complexes:
+        member = self._summary.variables.get(name)
+        count = 0 if member is None else len(member.amplitudes)
+        return arrays.fetch_indexed(self._connection, f"{self._path}/modes", index, count, variable=name)
+
+    def reconstruct(
+        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: Sequence[int] | None = None
+    ) -> Array:
+        path, query = f"{self._path}/reconstruction", {"variable": name, "grow": grow, "point": arrays.commas(point)}
+        if times is None:
+            return arrays.fetch(self._connection, path, **query)
+        self._steps(times)  # refuses what is not a flat list of times
+        return arrays.fetch_along(self._connection, path, "times", np.atleast_1d(np.asarray(times, float)), **query)
+
+    def save(self, path: str | PathLike[str], progress: Progress | bool | None = None) -> None:
+        self.job.download(path, progress=progress or False)
+
+    @cached_property
+    def _stored(self) -> Result:
+        return from_npz(_RemoteNpz(_RemoteFile(self._connection, f"{self._path}/result.npz")), f"job {self.job.id}")
+
+
+class _RemoteFile(io.RawIOBase):
+    """A file on the server, read by Range requests."""
+
+    def __init__(self, connection: Connection, path: str) -> None:
+        self._connection, self._path, self._position = connection, path, 0
+        first_byte = connection.send("GET", path, headers={"Range": "bytes=0-0"})
+        self._size = int(first_byte.headers["Content-Range"].rpartition("/")[2])
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, end = self._position, min(self._position + len(buffer), self._size)
+        if start >= end:
+            return 0
+        buffer[: end - start] = self._connection.send(
+            "GET", self._path, headers={"Range": f"bytes={start}-{end - 1}"}
+        ).content
+        self._position = end
+        return end - start
+
+
+class _RemoteNpz(MappedNpz):
+    """Fetches a member when it is asked for, and keeps the last few."""
+
+    def __init__(self, file: _RemoteFile) -> None:
+        self._archive = zipfile.ZipFile(io.BufferedReader(file, _READ_AHEAD_BYTES))
+        self.keys = [name.removesuffix(".npy") for name in self._archive.namelist()]
+        self._member = lru_cache(maxsize=4)(self._fetch)
+
+    def __getitem__(self, key: str) -> Array:
+        return self._member(key)
+
+    def _fetch(self, key: str) -> Array:
+        return np.lib.format.read_array(io.BytesIO(self._archive.read(f"{key}.npy")), allow_pickle=False)

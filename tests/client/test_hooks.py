@@ -1,0 +1,99 @@
+"""Each example hook, against a real server. Slurm and OpenFOAM are stood in for by two-line scripts."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hhodmd_engine import load
+from tests.client.flames import flame, leading_frequency
+from tests.support import ROOT, require, shared
+
+HOOKS = ROOT / "examples" / "hooks"
+
+
+@pytest.fixture
+def hook(client, tmp_path):
+    def run(*command, code=0, **variables):
+        path = os.pathsep.join([str(tmp_path / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+        environment = os.environ | {"PATH": path, "no_proxy": "127.0.0.1"} | variables
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def curl():
+    require(shutil.which("curl"), "curl")
+
+
+def script(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def test_the_curl_script_fetches_the_results(hook, curl, client, flame_file):
+    odd = flame_file.rename("run 1 [a&b].npy")
+    done = hook(HOOKS / "submit.sh", odd, "dt=0.001&names=T,OH", '{"d": 5, "svd_tol": 1e-6}', "my results")
+    assert client.job(done.stdout.strip()).document.spec.d == 5
+    assert leading_frequency(json.loads(Path("my results/summary.json").read_text())) == pytest.approx(10)
+    np.testing.assert_allclose(load("my results/result.npz").reconstruct("T"), flame()[0])
+    assert "<html" in Path("my results/report.html").read_text()
+
+
+def test_the_curl_script_can_leave_the_job_to_run(hook, curl, client, flame_file):
+    job_id = hook(HOOKS / "submit.sh", flame_file, "dt=0.001&names=T,OH").stdout.strip()
+    assert client.job(job_id).wait(60).names == ["T", "OH"]
+
+
+def test_the_curl_script_passes_on_a_refusal_and_a_failure(hook, curl, flame_file):
+    assert "No time step was given" in hook(HOOKS / "submit.sh", flame_file, "names=T,OH", code=1).stderr
+    values = flame()
+    values[0, 1, 2, 3] = np.nan
+    np.save(flame_file, values)
+    assert "snapshot 3" in hook(HOOKS / "submit.sh", flame_file, "dt=1&names=T,OH", "{}", "out", code=1).stderr
+    assert not Path("out").exists()
+
+
+def test_the_slurm_step_submits_what_the_solver_wrote(hook, client, flame_file):
+    flame_file.rename("computed.npy")
+    script(Path("bin/srun"), 'exec "$@"')
+    script(Path("solver"), 'cp computed.npy "$1"')
+    shutil.copy(HOOKS / "analysis.toml", ".")
+    done = hook("bash", HOOKS / "solve.sbatch", SLURM_JOB_NAME="flame", SLURM_JOB_ID="4711")
+    job = client.job(done.stdout.split()[-1])
+    assert job.document.name == "flame 4711"
+    assert job.summary(60).spec.shape == [2, 4, 8, 150]
+
+
+def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
+    case = shutil.copytree(shared("openfoam_cavity/cavity"), tmp_path / "cavity", copy_function=shutil.copyfile)
+    case.chmod(0o755)
+    shutil.copy(HOOKS / "Allrun", case)
+    script(
+        tmp_path / "foam/bin/tools/RunFunctions",
+        'runApplication() { : > "log.$1"; }; getApplication() { echo icoFoam; }',
+    )
+    hook(case / "Allrun", WM_PROJECT_DIR=str(tmp_path / "foam"))
+    result = load(tmp_path / "cavity.hhodmd/result.npz")
+    assert {"p", "U_x", "U_y"} <= set(result.names)
+    assert np.prod(result.space) == 400
+    assert "The results are in" in (case / "log.hhodmd").read_text()
+
+
+def test_the_c_solver_streams_its_snapshots(hook, curl, client):
+    compiler = require(shutil.which("cc"), "a C compiler")
+    hook(compiler, "-std=c99", "-Wall", "-Wextra", "-Werror", "-o", "stream", HOOKS / "stream.c", "-lm")
+    job = client.job(hook("./stream").stdout.strip())
+    dataset = client.dataset(job.document.dataset)
+    assert (dataset.status, dataset.document.shape) == ("ready", [2, 16, 32, 100])
+    assert leading_frequency(job.summary(60).model_dump()) == pytest.approx(20)
+    assert "key" in hook("./stream", code=1, HHODMD_API_KEY="wrong").stderr
