@@ -102,6 +102,7 @@ def _serving(store: Store, listener: socket.socket) -> Iterator[Callable[[], boo
     import uvicorn
 
     from hhodmd_service.app import create_app
+    from hhodmd_service.protocol import Protocol
 
     stopping = threading.Event()
     config = uvicorn.Config(
@@ -109,6 +110,7 @@ def _serving(store: Store, listener: socket.socket) -> Iterator[Callable[[], boo
         log_config=None,
         access_log=False,
         server_header=False,
+        http=Protocol,
         ws="none",
         lifespan="off",
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so that they close first

@@ -9,7 +9,6 @@ from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.result import Result
 from hhodmd_service.auth import Caller, unauthorized
 from hhodmd_store import datasets, jobs
-from hhodmd_store.documents import PRINTABLE
 from hhodmd_store.sources import open_values
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
@@ -43,7 +42,6 @@ IdempotencyKey = Annotated[
         alias="Idempotency-Key",
         min_length=1,
         max_length=255,
-        pattern=PRINTABLE,
         description="The same request with the same key returns what it made the first time.",
     ),
 ]

@@ -13,7 +13,7 @@ from hhodmd_store import database
 from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, problem
 
 MEDIA_TYPE = "application/problem+json"
-_ALWAYS_POSSIBLE = (401, 429, 503)
+_ALWAYS_POSSIBLE = (400, 401, 429, 503)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}} | {status: {"Retry-After": "1"} for status in (423, 429, 503)}
 log = logging.getLogger("hhodmd.http")
 
@@ -64,7 +64,15 @@ def install(app: FastAPI) -> None:
             raise cause
         kinds = [kind for kind, (status, _) in KINDS.items() if status == error.status_code]
         detail = f"{request.method} {request.scope['path']:.200}: {error.detail}. The routes are in /openapi.json."
-        return respond(problem(kinds[0] if kinds else "bad-request", detail), dict(error.headers or {}))
+        headers = dict(error.headers or {}) | (_allow(request) if error.status_code == 405 else {})
+        return respond(problem(kinds[0] if kinds else "bad-request", detail), headers)
+
+
+def _allow(request: Request) -> dict[str, str]:
+    """Starlette names only the methods of the first route that has this path."""
+    paths = request.app.openapi()["paths"]
+    methods = paths.get(request.scope["path"]) or paths.get(getattr(request.scope.get("route"), "path", None))
+    return {"Allow": ", ".join(methods).upper()} if methods else {}
 
 
 def _invalid(complaint: dict[str, Any]) -> Problem:
@@ -73,7 +81,8 @@ def _invalid(complaint: dict[str, Any]) -> Problem:
         return known
     if complaint["type"] == "json_invalid":
         return problem("bad-request", f"The body is not JSON: {context['error']} at character {path[0]}.")
-    field = str(path[0]) if path else place
+    nested = len(path) > 1 and path[0] in ("spec", "description")
+    field = str(path[nested]) if path else place
     if complaint["type"] == "missing":
         return problem("invalid-option", f"The request has no {field}. Give it in the {place}.", field)
     if complaint["type"] == "extra_forbidden":

@@ -1,6 +1,7 @@
 """Prometheus metrics. They name no user, dataset or job."""
 
 from collections.abc import Iterator
+from http import HTTPMethod
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
@@ -11,8 +12,6 @@ from hhodmd_store import health
 from hhodmd_store.documents import DatasetStatus, JobStatus
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
-
-_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class Metrics(Collector):
@@ -25,7 +24,7 @@ class Metrics(Collector):
         registry.register(self)
 
     def count(self, method: str, route: str | None, status: int, seconds: float) -> None:
-        labels = (method if method in _METHODS else "other", route or "none")
+        labels = (method if method in HTTPMethod.__members__ else "other", route or "none")
         self._requests.labels(*labels, status).inc()
         self._seconds.labels(*labels).observe(seconds)
 

@@ -16,19 +16,25 @@ JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 DatasetStatus = Literal["converting", "ready", "open", "failed"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 
-PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
-Label = Annotated[str, Field(min_length=1, max_length=255, pattern=PRINTABLE)]
-Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=PRINTABLE)]
-# Checked by the engine's own function, so that a mistake reads the same in every interface.
-CheckedSpec = Annotated[Spec, BeforeValidator(partial(validated, Spec))]
-CheckedDescription = Annotated[Description, BeforeValidator(partial(validated, Description))]
+_PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
+Label = Annotated[str, Field(min_length=1, max_length=255, pattern=_PRINTABLE)]
+Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=_PRINTABLE)]
 
 _EXAMPLE_ID = "0657f1c2a9b3e4d1c07a55e2b9f3d8a1"
 _SHARED = "Whether every user of this server may read it."
 
 
+def _checked(model: type[BaseModel], options: Any) -> BaseModel:
+    validated(model, options)  # so that a mistake reads the same in every interface
+    return model.model_validate(options, strict=True)  # JSON has types: true is no count of delays
+
+
+CheckedSpec = Annotated[Spec, BeforeValidator(partial(_checked, Spec))]
+CheckedDescription = Annotated[Description, BeforeValidator(partial(_checked, Description))]
+
+
 def _request(example: dict[str, Any]) -> ConfigDict:
-    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
+    return ConfigDict(extra="forbid", strict=True, json_schema_extra={"examples": [example]})
 
 
 class JobRequest(BaseModel):

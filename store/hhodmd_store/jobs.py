@@ -54,7 +54,9 @@ def page(
     status: JobStatus | None = None,
     dataset: str | None = None,
 ) -> list[JobRow]:
-    wanted = ((JobRow.kind, "analysis"), (JobRow.status, status), (JobRow.dataset_id, dataset))
+    # Given both, SQLite might walk the index of the status, which holds nearly every job; it cannot for an expression.
+    by_status = JobRow.status + "" if dataset else JobRow.status
+    wanted = ((JobRow.kind, "analysis"), (by_status, status), (JobRow.dataset_id, dataset))
     return access.newest(store, JobRow, user, cursor, limit, *(column == value for column, value in wanted if value))
 
 

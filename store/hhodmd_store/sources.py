@@ -50,16 +50,18 @@ class Source:
     def describe(self, description: Description) -> None:
         (self.home / _DESCRIPTION).write_text(description.model_dump_json(exclude_none=True), encoding="utf-8")
 
+    def description(self) -> Description:
+        return Description.model_validate_json((self.home / _DESCRIPTION).read_bytes())
+
     def needs_conversion(self) -> bool:
         return readers.needs_conversion(self.file, self.filename)
 
     def prepare(self, folder: Path, *, max_bytes: int, progress: Progress | None = None) -> DatasetInfo:
         self.require_unchanged()
-        description = Description.model_validate_json((self.home / _DESCRIPTION).read_bytes())
         root = next((root for root in self.import_roots if self.path and self.path.is_relative_to(root)), None)
         limits = readers.ReadLimits(max_bytes=max_bytes)
         return readers.prepare(
-            self.file, description, folder, filename=self.filename, limits=limits, progress=progress, root=root
+            self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
         )
 
     def open(self) -> Dataset:

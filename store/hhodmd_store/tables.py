@@ -108,9 +108,11 @@ class JobRow(Owned):
         UniqueConstraint("owner", "idempotency_key", name="one_job_per_key"),
         Index(None, "owner", "id"),
         Index(None, "shared", "id"),
-        Index(None, "dataset_id", "id"),
         Index(None, "status", "owner", "id"),
         Index(None, "status", "shared", "id"),
+        Index(None, "dataset_id", "owner", "id"),
+        Index(None, "dataset_id", "shared", "id"),
+        Index(None, "owner", "size"),
     )
 
     kind: Mapped[JobKind]

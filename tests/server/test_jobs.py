@@ -91,10 +91,11 @@ def test_a_bad_spec_is_refused_in_the_engines_words(server, dataset, spec):
         (b'{"dataset": "\\u0000"}', 422),
         (b'{"dataset": "x", "\\ud800": 1}', 422),
         (b'{"dataset": "x", "spec": {"svd_tol": NaN}}', 422),
+        (b'{"dataset": "x", "spec": {"d": true}}', 422),
         (b'{"dataset": "../../etc"}', 404),
         (b" " * (33 * 2**20), 413),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_body_is_a_problem(server, body, status):
     refused(server.http.post("/v1/jobs", content=body), status)

@@ -56,7 +56,19 @@ def test_the_log_joins_requests_to_jobs_and_holds_no_secret(server, dataset):
 
 def test_unknown_routes_and_methods_are_problems(server):
     refused(server.http.get("/v1/nothing"), 404)
-    refused(server.http.put("/v1/jobs"), 405)
+    refused(wrong := server.http.put("/v1/jobs"), 405)
+    assert {"GET", "POST"} <= set(wrong.headers["allow"].split(", "))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [b"/v1/jobs?x=" + b"0" * 70_000 + b" HTTP/1.1\r\n\r\n", b"/ HTTP/1.1\r\nX: " + b"0" * 2**20],
+    ids=["url", "endless"],
+)
+def test_an_overlong_head_is_a_problem(server, head):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=30) as connection:
+        connection.sendall(b"GET " + head)
+        assert b"urn:hhodmd:bad-request" in connection.recv(1000)
 
 
 def test_two_embedded_servers_in_one_process_keep_apart_and_stop(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ _SMALL_WAIT_SECONDS = 30
 @router.post(
     "",
     status_code=201,
-    responses=documented(400, 403, 408, 413, 415, 422, 507),
+    responses=documented(403, 408, 413, 415, 422, 507),
     openapi_extra={"parameters": description_parameters(), "requestBody": RAW_BODY},
 )
 async def upload_dataset(
@@ -62,7 +62,7 @@ async def upload_dataset(
     return await _answer(store, dataset, wait, response)
 
 
-@router.post("/import", status_code=201, responses=documented(400, 403, 404, 409, 413, 422, 507))
+@router.post("/import", status_code=201, responses=documented(403, 404, 409, 413, 422, 507))
 async def import_dataset(
     body: ImportRequest, response: Response, store: StoreDep, user: User, wait: Wait, key: IdempotencyKey = None
 ) -> DatasetDocument:
@@ -88,7 +88,7 @@ async def get_dataset(dataset: VisibleDataset, store: StoreDep, user: User, wait
     return (await wait.settled(dataset, partial(datasets.get, store, user, dataset.id))).document()
 
 
-@router.patch("/{dataset_id}", responses=documented(400, 403, 404, 413, 422))
+@router.patch("/{dataset_id}", responses=documented(403, 404, 413, 422))
 def share_dataset(dataset_id: Id, body: Sharing, store: StoreDep, user: User) -> DatasetDocument:
     return access.share(store, DatasetRow, user, dataset_id, body.shared).document()
 

@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 _EVENT_SECONDS = 0.1
 
 
-@router.post("", status_code=202, responses=documented(400, 403, 404, 409, 413, 422, 507))
+@router.post("", status_code=202, responses=documented(403, 404, 409, 413, 422, 507))
 async def submit_job(
     body: JobRequest, response: Response, store: StoreDep, user: User, wait: Wait, key: IdempotencyKey = None
 ) -> JobDocument:
@@ -50,7 +50,7 @@ async def get_job(job: VisibleJob, store: StoreDep, user: User, wait: Wait) -> J
     return (await wait.settled(job, partial(jobs.get, store, user, job.id))).document()
 
 
-@router.patch("/{job_id}", responses=documented(400, 403, 404, 413, 422))
+@router.patch("/{job_id}", responses=documented(403, 404, 413, 422))
 def share_job(job_id: Id, body: Sharing, store: StoreDep, user: User) -> JobDocument:
     """Sharing a job shares its result, and not its dataset."""
     return access.share(store, JobRow, user, job_id, body.shared).document()

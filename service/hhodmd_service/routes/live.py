@@ -13,7 +13,7 @@ from hhodmd_store.documents import DatasetDocument, LiveRequest
 router = APIRouter(prefix="/v1/datasets", tags=["live runs"])
 
 
-@router.post("/live", status_code=201, responses=documented(400, 403, 413, 422, 507))
+@router.post("/live", status_code=201, responses=documented(403, 413, 422, 507))
 def open_live_run(
     body: LiveRequest, response: Response, store: StoreDep, user: User, key: IdempotencyKey = None
 ) -> DatasetDocument:
@@ -25,7 +25,7 @@ def open_live_run(
 
 @router.put(
     "/{dataset_id}/snapshots/{index}",
-    responses=documented(400, 403, 404, 408, 409, 413, 422, 507),
+    responses=documented(403, 404, 408, 409, 413, 422, 507),
     openapi_extra={"requestBody": RAW_BODY},
 )
 async def append_snapshots(

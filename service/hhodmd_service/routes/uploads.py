@@ -15,7 +15,7 @@ from hhodmd_service.gate import TUS_VERSION
 from hhodmd_service.paging import Paging
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_store import uploads
-from hhodmd_store.documents import PRINTABLE, Label, Page, UploadDocument
+from hhodmd_store.documents import Label, Page, UploadDocument
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
 from hhodmd_store.tables import UploadRow
@@ -23,13 +23,16 @@ from hhodmd_store.tables import UploadRow
 router = APIRouter(prefix="/v1/uploads", tags=["resumable uploads"])
 
 _PIECE = "application/offset+octet-stream"
+_VERSION = {
+    "parameters": [{"name": "Tus-Resumable", "in": "header", "required": True, "schema": {"const": TUS_VERSION}}]
+}
 _PIECE_BODY = {"content": {_PIECE: {"schema": {"type": "string", "format": "binary"}}}}
 _STALL_SECONDS = 30  # short, since a dead connection holds the upload's lock until then
 _FILENAME: TypeAdapter[str] = TypeAdapter(Label)
 
 
-async def _speaks_tus(version: Annotated[str, Header(alias="Tus-Resumable", examples=[TUS_VERSION])] = "") -> None:
-    if version != TUS_VERSION:
+async def _speaks_tus(request: Request) -> None:
+    if request.headers.get("tus-resumable") != TUS_VERSION:
         raise refusal("tus-version", f"Send the header `Tus-Resumable: {TUS_VERSION}`.", "Tus-Resumable")
 
 
@@ -51,8 +54,8 @@ def describe_tus(store: StoreDep, response: Response) -> None:
     "",
     status_code=201,
     dependencies=_TUS,
-    responses=documented(400, 403, 408, 412, 413, 422, 507),
-    openapi_extra={"requestBody": _PIECE_BODY},
+    responses=documented(403, 408, 412, 413, 422, 507),
+    openapi_extra=_VERSION | {"requestBody": _PIECE_BODY},
 )
 async def create_upload(
     request: Request,
@@ -65,7 +68,6 @@ async def create_upload(
         Header(
             alias="Upload-Metadata",
             max_length=4096,
-            pattern=PRINTABLE,
             description="`filename`, a space, and the name in Base64.",
             examples=["filename ZmxhbWUubnB5"],
         ),
@@ -86,7 +88,13 @@ def list_uploads(store: StoreDep, user: User, pager: Paging) -> Page[UploadDocum
     return pager.page([uploads.document(store, row) for row in rows])
 
 
-@router.head("/{upload_id}", dependencies=_TUS, response_class=Response, responses=documented(404, 412, 422))
+@router.head(
+    "/{upload_id}",
+    dependencies=_TUS,
+    response_class=Response,
+    responses=documented(404, 412, 422),
+    openapi_extra=_VERSION,
+)
 def get_upload_offset(upload: OwnUpload, store: StoreDep) -> Response:
     """Upload-Offset says where to go on."""
     metadata = {"Upload-Metadata": upload.tus_metadata} if upload.tus_metadata else {}
@@ -97,8 +105,8 @@ def get_upload_offset(upload: OwnUpload, store: StoreDep) -> Response:
     "/{upload_id}",
     status_code=204,
     dependencies=_TUS,
-    responses=documented(400, 403, 404, 408, 409, 412, 413, 415, 422, 423, 507),
-    openapi_extra={"requestBody": RAW_BODY | _PIECE_BODY},
+    responses=documented(403, 404, 408, 409, 412, 413, 415, 422, 423, 507),
+    openapi_extra=_VERSION | {"requestBody": RAW_BODY | _PIECE_BODY},
 )
 async def continue_upload(
     request: Request,

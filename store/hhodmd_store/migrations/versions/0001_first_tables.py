@@ -62,9 +62,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("owner", "idempotency_key", name="one_job_per_key"),
     )
-    op.create_index("ix_jobs_dataset_id_id", "jobs", ["dataset_id", "id"])
+    op.create_index("ix_jobs_dataset_id_owner_id", "jobs", ["dataset_id", "owner", "id"])
+    op.create_index("ix_jobs_dataset_id_shared_id", "jobs", ["dataset_id", "shared", "id"])
     op.create_index("ix_jobs_finished_at", "jobs", ["finished_at"])
     op.create_index("ix_jobs_owner_id", "jobs", ["owner", "id"])
+    op.create_index("ix_jobs_owner_size", "jobs", ["owner", "size"])
     op.create_index("ix_jobs_shared_id", "jobs", ["shared", "id"])
     op.create_index("ix_jobs_status_owner_id", "jobs", ["status", "owner", "id"])
     op.create_index("ix_jobs_status_shared_id", "jobs", ["status", "shared", "id"])

@@ -1,0 +1,193 @@
+"""The rules that keep jobs and files safe, tried on the store itself, where every interleaving can be staged."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import event, text, update
+
+from hhodmd_engine import Description, HhodmdError
+from hhodmd_store import datasets, housekeeping, intake, jobs, leases, uploads, users
+from hhodmd_store.access import Idempotency
+from hhodmd_store.documents import JobRequest
+from hhodmd_store.problems import Refusal, problem
+from hhodmd_store.settings import Settings
+from hhodmd_store.store import Store
+from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow
+from tests.server.conftest import stored_files
+from tests.server.running import npy
+from tests.support import wave
+
+DAY = 86_400
+
+
+def open_store(folder, **settings):
+    return closing(Store(Settings(data_dir=folder, **{"database_url": None, "broker_url": "memory://"} | settings)))
+
+
+@pytest.fixture
+def store(tmp_path):
+    with open_store(tmp_path) as store:
+        yield store
+
+
+def add_dataset(store, user="alice", body=None):
+    users.add_user(store, user)
+    with store.files.scratch() as staged:
+        (staged / "source").write_bytes(body or npy(wave()))
+        row = DatasetRow(owner=user, filename="wave")
+        return intake.admit(store, row, staged, Description(dt=1), Idempotency(None, None)).id
+
+
+def submit(store, dataset, user="alice", key=None):
+    return jobs.submit(store, user, JobRequest(dataset=dataset), key).id
+
+
+def write_result(store, attempt, content):
+    (folder := leases.attempt_folder(store, attempt)).mkdir(parents=True)
+    (folder / "result.npz").write_text(content)
+
+
+def change(store, table, **values):
+    with store.writing() as session:
+        session.execute(update(table).values(**values))
+
+
+def expire_leases(store):
+    change(store, JobRow, lease_until=0)
+    leases.release_expired(store)
+
+
+def test_the_migrations_build_the_tables(store):
+    with store.database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Row.metadata) == []
+
+
+def test_a_database_from_a_later_release_is_refused(store):
+    with store.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(HhodmdError, match="later release"):
+        Store(store.settings)
+
+
+def test_racing_workers_claim_each_job_once(store):
+    dataset = add_dataset(store)
+    submitted = [submit(store, dataset) for _ in range(12)]
+    with ThreadPoolExecutor(6) as pool:
+        claimed = [job.id for job in pool.map(lambda _: leases.claim(store), range(20)) if job]
+    assert sorted(claimed) == submitted
+
+
+def test_racing_retries_make_one_job(store):
+    dataset = add_dataset(store)
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(lambda _: submit(store, dataset, key="once"), range(12)))) == 1
+
+
+def test_users_take_turns(store):
+    for user, count in (("alice", 4), ("bob", 2), ("carol", 1)):
+        dataset = add_dataset(store, user)
+        for _ in range(count):
+            submit(store, dataset, user)
+    order = []
+    while job := leases.claim(store):
+        order.append(job.owner)
+        leases.fail(store, job, problem("limit", "Enough."))
+    assert order == ["alice", "bob", "carol", "alice", "bob", "alice", "alice"]
+
+
+def test_a_stale_attempt_can_change_nothing(store):
+    job = submit(store, add_dataset(store))
+    stale = leases.claim(store)
+    leases.release_expired(store)
+    assert leases.heartbeat(store, stale, "sketching", 0.5)
+    expire_leases(store)
+    fresh = leases.claim(store)
+    write_result(store, stale, "stale")
+    write_result(store, fresh, "fresh")
+
+    assert not leases.heartbeat(store, stale, "sketching", 0.5)
+    assert not leases.succeed(store, stale, None)
+    leases.fail(store, stale, problem("limit", "Too late."))
+    assert leases.succeed(store, fresh, None)
+    assert not leases.succeed(store, fresh, None)
+    housekeeping.empty_trash(store)
+    assert (jobs.get(store, "alice", job).status, store.files.result(job).read_text()) == ("succeeded", "fresh")
+    assert [path.name for path in store.files.job(job).iterdir()] == ["output"]
+
+
+def test_a_cancelled_job_stays_cancelled(store):
+    job = submit(store, add_dataset(store))
+    attempt = leases.claim(store)
+    write_result(store, attempt, "late")
+    jobs.cancel(store, "alice", job)
+    assert not leases.succeed(store, attempt, None)
+    assert jobs.get(store, "alice", job).status == "cancelled"
+
+
+def test_deaths_count_against_a_job_and_hand_backs_do_not(store):
+    job = submit(store, add_dataset(store))
+    for reason in (None, None, None, "it died", "it died", "it was killed by SIGSEGV"):
+        leases.release(store, leases.claim(store), reason)
+    failed = jobs.get(store, "alice", job).document()
+    assert (failed.status, failed.attempts, failed.error.kind) == ("failed", 6, "crashed")
+    assert "SIGSEGV" in failed.error.detail
+
+
+def test_jobs_wait_for_a_conversion_and_share_its_failure(store):
+    job = submit(store, add_dataset(store, body=b"t,u\n"))
+    conversion = leases.claim(store)
+    assert (conversion.kind, leases.claim(store)) == ("conversion", None)
+    assert [row.id for row in jobs.page(store, "alice")] == [job]
+    leases.fail(store, conversion, problem("invalid-data", "No rows."))
+    assert jobs.get(store, "alice", job).error["detail"] == "No rows."
+
+
+def test_a_dataset_whose_commit_fails_leaves_no_orphan(store):
+    def fail_once_moved(_):
+        if any((store.files.root / "datasets").iterdir()):
+            raise OSError("power cut")
+
+    event.listen(store.database.engine, "commit", fail_once_moved)
+    with pytest.raises(OSError, match="power cut"):
+        add_dataset(store)
+    event.remove(store.database.engine, "commit", fail_once_moved)
+    kept = add_dataset(store)
+    change(store, TrashRow, due=0)
+    housekeeping.empty_trash(store)
+    assert list((store.files.root / "datasets").iterdir()) == [store.files.dataset(kept)]
+
+
+def test_only_abandoned_files_are_cleared(store):
+    add_dataset(store)
+    change(store, DatasetRow, used_at=0)
+    (store.files.root / "datasets" / "of-another-database").mkdir()
+    finished, active, abandoned = (uploads.create(store, "alice", length, "a", "") for length in (0, 9, 9))
+    (store.files.tmp / "active").mkdir()
+    (left := store.files.tmp / "left").mkdir()
+    for path in (left, store.files.upload(finished.id), store.files.upload(abandoned.id)):
+        os.utime(path, (0, time.time() - 2 * DAY))
+    before = stored_files(store.files.root)
+    housekeeping.tidy(store)
+    assert before - stored_files(store.files.root) == {left, store.files.upload(abandoned.id)}
+    assert [row.id for row in uploads.page(store, "alice", cursor=None, limit=9)] == [active.id, finished.id]
+
+
+def test_retention_removes_what_is_old_and_not_in_use(store):
+    old, needed = add_dataset(store), add_dataset(store)
+    done = jobs.cancel(store, "alice", submit(store, old)).id
+    change(store, JobRow, finished_at=time.time() - 8 * DAY)
+    queued = submit(store, needed)
+    change(store, DatasetRow, used_at=time.time() - 8 * DAY)
+    recent = add_dataset(store)
+    with closing(Store(store.settings.model_copy(update={"retention_days": 7}))) as strict:
+        housekeeping.tidy(strict)
+    assert [row.id for row in datasets.page(store, "alice")] == [recent, needed]
+    assert [row.id for row in jobs.page(store, "alice")] == [queued]
+    assert not store.files.dataset(old).exists()
+    with pytest.raises(Refusal):
+        jobs.get(store, "alice", done)
