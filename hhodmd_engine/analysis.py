@@ -1,6 +1,7 @@
 """The whole analysis, step by step: plan, sketch, calibrate, cluster, refine, report."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -17,7 +18,7 @@ from hhodmd_engine.fields import FieldMaker, measured
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.hierarchy import deliver, split, stability, with_tolerance_rule
+from hhodmd_engine.hierarchy import cluster, stability, with_tolerance_rule
 from hhodmd_engine.holdout import Holdout
 from hhodmd_engine.live_fields import LiveFields
 from hhodmd_engine.plan import make_plan
@@ -38,7 +39,7 @@ _STAGES = {
     "calibrating": (0.6, 0.7),
     "sweeping": (0.7, 0.8),
     "clustering": (0.8, 0.9),
-    "refining": (0.9, 1.0),
+    "checking stability": (0.9, 1.0),
 }
 Stage = Callable[[str, float], None]
 
@@ -74,8 +75,9 @@ def analyze(
         sketch = cached_sketch(
             tensor, workers, resources, precise=plan.precise, hosvd=spec.uses_hosvd, report=partial(stage, "sketching")
         )
-        summary, models = _fit(Fitter(sketch, spec, workers, resources), dataset, stage)
-    stage("refining", 1)
+        with closing(Fitter(sketch, spec, workers, resources)) as fitter:
+            summary, models = _fit(fitter, dataset, stage)
+    stage("checking stability", 1)
     source = LiveFields(FieldMaker(tensor, sketch.statistics, resources), models)
     return Result(summary, plan.names, [model.exponents for model in models], source, dataset.geometry)
 
@@ -112,11 +114,9 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
         stage("clustering", 0)
         return measured(model, sketch, fitter.workers, fitter.resources)
 
-    levels = split(fitter, lambda left: with_true_errors(fitter.fit(left, settings)))
-    stage("refining", 0)
-    hierarchy = deliver(
-        fitter, settings, levels, lambda model: measured(model, sketch, fitter.workers, fitter.resources)
-    )
+    hierarchy = cluster(fitter, settings, with_true_errors)
+    levels = hierarchy.levels
+    stage("checking stability", 0)
     stabilities = stability(fitter, settings, levels)
 
     reporter, tensor = Reporter(fitter, settings.scaling), sketch.tensor

@@ -8,13 +8,15 @@ import numpy as np
 
 from hhodmd_engine.fitting.dmd import delay_svd
 from hhodmd_engine.fitting.fitter import Fitter
+from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.holdout import Attempt, Holdout
 from hhodmd_engine.summary import Calibration, Trial
 
 _DELAYS = (1, 2, 5, 10, 20, 40, 80, 160, 320)
-_TOLERANCES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 8e-3, 4e-3, 2e-3, 1e-3, 5e-4, 2.5e-4, 1e-4, 4e-5, 1e-5)
+_TOLERANCES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 8e-3, 4e-3, 2e-3, 1e-3, 5e-4, 2.5e-4, 1e-4, 4e-5, 1e-5, EXACT)
 _GOOD_ENOUGH = 1e-3
+_POOR_VARIABLE = 0.008
 _NEARLY_BEST = 1.1
 _MUCH_BETTER = 3
 _UNFORECASTABLE = 0.5
@@ -48,6 +50,11 @@ def calibrate(
     )
 
 
+def _score(trial: Trial) -> float:
+    """A little is added for a poor variable, so that many good ones do not make the whole look good enough."""
+    return trial.forecast_error + min(max(trial.worst_forecast_error - _POOR_VARIABLE, 0), _POOR_VARIABLE) / 2
+
+
 def _search(fitter: Fitter, holdout: Holdout, base: Settings, d: int | None, svd_tol: float | None) -> list[Trial]:
     tolerances = _TOLERANCES if svd_tol is None else (svd_tol,)
     rows = len(fitter.variables) * fitter.sketch.tensor.points  # the fewer there are, the longer a delay is needed
@@ -58,10 +65,10 @@ def _search(fitter: Fitter, holdout: Holdout, base: Settings, d: int | None, svd
     searches = fitter.workers.map(lambda each: list(_while_promising(holdout, each, tolerances)), candidates)
     attempts = list(chain.from_iterable(searches))
     trials = [attempt.trial for attempt in attempts]
-    best = min((trial.forecast_error for trial in trials), default=np.inf)
+    best = min((_score(trial) for trial in trials), default=np.inf)
     if fitter.spec.refine and _GOOD_ENOUGH < best <= _UNFORECASTABLE and len(strides) == 1:
         # On a short record DMD-d is biased in ways that the refinement repairs, so give small models that chance too.
-        worst_first = sorted(attempts, key=lambda attempt: -attempt.trial.forecast_error)
+        worst_first = sorted(attempts, key=lambda attempt: -_score(attempt.trial))
         by_size = {
             each.trial.mode_count: each for each in worst_first if 0 < each.trial.mode_count <= _MOST_MODES_TO_REFINE
         }
@@ -70,36 +77,37 @@ def _search(fitter: Fitter, holdout: Holdout, base: Settings, d: int | None, svd
 
 
 def _while_promising(holdout: Holdout, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[Attempt]:
-    best, since_best = np.inf, 0
+    best_forecast, best_fit, idle = np.inf, np.inf, 0
     for attempt in holdout.attempts(settings, tolerances):
         yield attempt
-        error = attempt.trial.forecast_error
-        since_best = 0 if error < best / _NEARLY_BEST else since_best + 1
-        best = min(best, error)
-        if best <= _GOOD_ENOUGH or since_best >= _PATIENCE or attempt.trial.mode_count + 1 == settings.max_rank:
+        trial = attempt.trial
+        helped = _score(trial) < best_forecast / _NEARLY_BEST or trial.fit_error < best_fit / _MUCH_BETTER
+        idle = 0 if helped else idle + 1
+        best_forecast, best_fit = min(best_forecast, _score(trial)), min(best_fit, trial.fit_error)
+        if best_forecast <= _GOOD_ENOUGH or idle >= _PATIENCE or trial.mode_count + 1 == settings.max_rank:
             return
 
 
 def _most_frugal(tried: list[Trial], holdout: Holdout) -> Trial | None:
     """None if nothing forecasts."""
-    best = min((trial.forecast_error for trial in tried), default=np.inf)
+    best = min((_score(trial) for trial in tried), default=np.inf)
     if best > _UNFORECASTABLE:
         return None
     margin = max(_NEARLY_BEST, 1 + 1 / (holdout.held_out or np.inf))  # a few snapshots make a noisy judge
-    good = [trial for trial in tried if trial.forecast_error <= max(margin * best, _GOOD_ENOUGH)]
+    good = [trial for trial in tried if _score(trial) <= max(margin * best, _GOOD_ENOUGH)]
     chosen = _smallest(good)
     # A forecast cannot see a transient that is over by then, nor judge a record of one period. A few more modes that
     # fit several times better are no accident of noise.
     closer = [
         trial
         for trial in tried
-        if _GOOD_ENOUGH < chosen.fit_error > _MUCH_BETTER * trial.fit_error
-        and trial.forecast_error <= min(10 * chosen.forecast_error, _UNFORECASTABLE)
+        if _MUCH_BETTER * trial.fit_error < chosen.fit_error
+        and _score(trial) <= min(10 * _score(chosen), _UNFORECASTABLE)
         and trial.mode_count <= holdout.length / 6
     ]
-    if not closer:
+    if not closer or max(chosen.fit_error, _score(chosen)) <= _GOOD_ENOUGH:
         return chosen
-    closest = max(_NEARLY_BEST * min(trial.fit_error for trial in closer), _GOOD_ENOUGH)
+    closest = _NEARLY_BEST * min(trial.fit_error for trial in closer)
     return _smallest([trial for trial in closer if trial.fit_error <= closest])
 
 
@@ -107,7 +115,7 @@ def _smallest(trials: list[Trial]) -> Trial:
     """Of those with about the fewest modes, the one with the shortest delay, which sees most of the record."""
     fewest = min(trial.mode_count for trial in trials)
     frugal = [trial for trial in trials if trial.mode_count <= _NEARLY_BEST * fewest]
-    return min(frugal, key=lambda trial: (trial.stride, trial.refined, trial.d, trial.forecast_error))
+    return min(frugal, key=lambda trial: (trial.stride, trial.refined, trial.d, _score(trial)))
 
 
 def _stride(fitter: Fitter, d: int | None) -> int:

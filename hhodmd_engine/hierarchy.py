@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, floor
 
 import numpy as np
@@ -15,6 +16,8 @@ from hhodmd_engine.spec import Spec
 
 _PAPER_TOLERANCE_STEP = 0.02
 _PAPER_FIRST_CLUSTER = 6
+
+Finish = Callable[[Model], Model]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,16 +50,45 @@ def with_tolerance_rule(spec: Spec, variable_count: int) -> Spec:
     return spec.model_copy(update={"first_cluster_size": max(1, min(_PAPER_FIRST_CLUSTER, variable_count // 3))})
 
 
-def split(fitter: Fitter, fit: Callable[[Indices], Model]) -> list[Level]:
-    """Deal the variables into clusters."""
+def nearby(fitter: Fitter, settings: Settings) -> list[Settings]:
+    """With d two more or less, and with the tolerance halved or doubled."""
+    longest = fitter.sketch.tensor.count // settings.stride - 1
+    others = [replace(settings, d=min(max(settings.d + change, 1), longest)) for change in (-2, 2)]
+    return others + [replace(settings, svd_tol=settings.svd_tol * factor) for factor in (0.5, 2)]
+
+
+def cluster(fitter: Fitter, settings: Settings, finish: Finish = lambda model: model) -> Hierarchy:
+    """`finish` has the last word on each model that is reported."""
+
+    def judge(left: Indices) -> tuple[Model, Reals]:
+        if not fitter.spec.refine or fitter.spec.method == "hodmd" or len(left) == 1:
+            model = finish(fitter.fit(left, settings))
+            return model, fitter.errors(model)
+        # One fit's errors jump whenever a mode comes or goes. The median of five nearby fits is much steadier.
+        fitter.snapshots_svd(settings.scaling, left, settings.max_components)  # once, before the threads all want it
+        models = list(fitter.workers.map(partial(fitter.flat_fit, left), [settings, *nearby(fitter, settings)]))
+        return finish(models[0]), np.median([fitter.errors(model) for model in models], axis=0)
+
+    levels = _split(fitter, judge)
+    models = [level.model.only(level.taken) for level in levels]
+    if len(levels) > 1:
+        models.append(levels[0].model)
+    # The last is the largest, so it starts first.
+    refined = list(fitter.workers.map(lambda model: fitter.refined(model, settings), reversed(models)))[::-1]
+    final = [model if after is model else finish(after) for model, after in zip(models, refined, strict=True)]
+    return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
+
+
+def _split(fitter: Fitter, judge: Callable[[Indices], tuple[Model, Reals]]) -> list[Level]:
+    """Deal the variables into clusters, by the errors that `judge` gives for those still in play."""
     spec = with_tolerance_rule(fitter.spec, len(fitter.variables))
     left, step, iteration = fitter.variables, spec.tolerance_step, 0
     levels: list[Level] = []
     while len(left):
-        model = fit(left)
+        model, errors = judge(left)
         if spec.method == "hodmd":
             return [Level(iteration=1, tolerance=None, within_tolerance=True, model=model, taken=left >= 0)]
-        errors = np.maximum(fitter.errors(model), EXACT if spec.refine else np.finfo(float).eps)
+        errors = np.maximum(errors, EXACT if spec.refine else np.finfo(float).eps)
         if step is None:
             step = float(np.sort(errors)[: spec.first_cluster_size][-1])
         # An iteration that takes nothing would repeat the same fit, so jump to the first that takes something.
@@ -79,16 +111,6 @@ def split(fitter: Fitter, fit: Callable[[Indices], Model]) -> list[Level]:
     return levels
 
 
-def deliver(fitter: Fitter, settings: Settings, levels: list[Level], finish: Callable[[Model], Model]) -> Hierarchy:
-    """Each cluster's own model, and the global one, refined side by side."""
-    models = [level.model.only(level.taken) for level in levels]
-    if len(levels) > 1:
-        models.append(levels[0].model)
-    refined = fitter.workers.map(lambda model: fitter.refined(model, settings), models)
-    final = [model if after is model else finish(after) for model, after in zip(models, list(refined), strict=True)]
-    return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
-
-
 def labels(levels: list[Level], variables: Indices) -> Indices:
     """The cluster of each variable."""
     found = np.zeros(len(variables), dtype=np.intp)
@@ -101,17 +123,17 @@ def stability(fitter: Fitter, settings: Settings, levels: list[Level]) -> Reals:
     """For each cluster, the share of its pairs that stay together when d or the tolerance is nudged."""
     if fitter.spec.method == "hodmd" or all(len(level.members) == 1 for level in levels):
         return np.ones(len(levels))
-    longest = fitter.sketch.tensor.count // settings.stride - 1
-    nearby = [replace(settings, d=min(max(settings.d + change, 1), longest)) for change in (-2, 2)]
-    nearby += [replace(settings, svd_tol=settings.svd_tol * factor) for factor in (0.5, 2)]
 
     def shares(other: Settings) -> list[float]:
-        theirs = labels(split(fitter, lambda left: fitter.fit(left, other, flat=True)), fitter.variables)
+        def judge(left: Indices) -> tuple[Model, Reals]:
+            model = fitter.flat_fit(left, other)
+            return model, fitter.errors(model)
+
+        theirs = labels(_split(fitter, judge), fitter.variables)
         return [_share_together(theirs[np.searchsorted(fitter.variables, level.members)]) for level in levels]
 
-    return np.asarray(
-        np.mean(list(fitter.workers.map(shares, [other for other in nearby if other != settings])), axis=0)
-    )
+    others = [other for other in nearby(fitter, settings) if other != settings]
+    return np.asarray(np.mean(list(fitter.workers.map(shares, others)), axis=0))
 
 
 def _share_together(labels: Indices) -> float:

@@ -85,12 +85,22 @@ class Holdout:
 
     def refined(self, attempt: Attempt) -> Trial:
         """Scored after variable projection, as the delivered model would be."""
-        moved = varpro.optimise(attempt.exponents, attempt.reduced, offset=self._tensor.center)
+        moved = varpro.optimise(
+            attempt.exponents,
+            attempt.reduced,
+            offset=self._tensor.center,
+            ridge=varpro.ridge_for(attempt.trial.fit_error),
+        )
         return attempt.trial.model_copy(update={"refined": True, **self._scores(moved)})
 
     def _scores(self, exponents: Exponents) -> dict[str, Any]:
         fit, forecast = self._squared_errors(exponents, offset=self._tensor.center)
-        return {"fit_error": _score(fit / self._fluctuations), "forecast_error": _score(forecast / self._mean_errors)}
+        ratios = forecast / self._mean_errors
+        return {
+            "fit_error": _typical(fit / self._fluctuations),
+            "forecast_error": _typical(ratios),
+            "worst_forecast_error": float(np.sqrt(ratios.max())),
+        }
 
     def _squared_errors(self, exponents: Exponents, *, offset: bool) -> tuple[Reals, Reals]:
         """On the snapshots that were fitted, and on those that are scored."""
@@ -107,10 +117,6 @@ class Holdout:
         )
 
 
-def _score(squared_ratios: Reals) -> float:
-    """The geometric mean over the variables, so that one of pure noise does not hide how the others fare.
-
-    A hundredth of the worst is added, so that many good ones do not hide it either.
-    """
-    ratios = np.maximum(np.sqrt(squared_ratios), _SMALLEST_SCORE)
-    return float(0.99 * np.exp(np.log(ratios).mean()) + 0.01 * ratios.max())
+def _typical(squared_ratios: Reals) -> float:
+    """The geometric mean over the variables, so that one of pure noise does not hide how the others fare."""
+    return float(np.exp(np.log(np.maximum(np.sqrt(squared_ratios), _SMALLEST_SCORE)).mean()))

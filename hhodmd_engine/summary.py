@@ -83,7 +83,7 @@ class Reduction(BaseModel):
 
 
 class Trial(BaseModel):
-    """One candidate. An error of 1 is no better than the mean."""
+    """One candidate. Errors are geometric means over the variables, but for the worst; 1 is no better than the mean."""
 
     d: int
     svd_tol: float
@@ -92,6 +92,7 @@ class Trial(BaseModel):
     mode_count: int
     fit_error: float
     forecast_error: float
+    worst_forecast_error: float
     refined: bool = Field(False, description="Scored after variable projection.")
 
 

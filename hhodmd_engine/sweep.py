@@ -8,7 +8,7 @@ import numpy as np
 from hhodmd_engine.arrays import Indices, Reals
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.hierarchy import deliver, labels, split
+from hhodmd_engine.hierarchy import cluster, labels
 from hhodmd_engine.report import Reporter
 from hhodmd_engine.summary import PersistentFrequency, Sweep, SweepRow
 
@@ -43,8 +43,8 @@ def sweep(fitter: Fitter, settings: list[Settings], report: Callable[[float], No
 
 
 def _run(fitter: Fitter, settings: Settings) -> _Outcome:
-    levels = split(fitter, lambda left: fitter.fit(left, settings))
-    hierarchy, reporter = deliver(fitter, settings, levels, lambda model: model), Reporter(fitter, settings.scaling)
+    hierarchy, reporter = cluster(fitter, settings), Reporter(fitter, settings.scaling)
+    levels = hierarchy.levels
     row = SweepRow(
         scaling=settings.scaling,
         d=settings.d,

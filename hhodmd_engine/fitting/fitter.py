@@ -11,9 +11,9 @@ from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
 from hhodmd_engine.fitting.least_squares import fit_modes, select
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.paper import PaperFit
-from hhodmd_engine.fitting.refinement import refine
+from hhodmd_engine.fitting.refinement import EXACT, refine
 from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.linalg import GRAM_PRECISION, Svd
+from hhodmd_engine.linalg import Svd
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.build import Sketch
 from hhodmd_engine.spec import Scaling, Spec
@@ -31,8 +31,13 @@ class Fitter:
         self._paper = PaperFit(sketch, workers, resources, spec.uses_hosvd)
         self._flat = replace(self._paper, use_hosvd=False)
         # Half the smallest tolerance, which is what the test of stability asks for.
-        self._tol = min(tol or GRAM_PRECISION for tol in spec.svd_tols) / 2
+        self._tol = min(tol or EXACT for tol in spec.svd_tols) / 2
         self._svd = lru_cache(maxsize=16)(self._svd_uncached)
+        self._fit = lru_cache(maxsize=32)(self._fit_uncached)
+
+    def close(self) -> None:
+        """The caches refer back to this object, and would keep the sketch alive until a garbage collection."""
+        del self._svd, self._fit
 
     def scales(self, scaling: Scaling, variables: Indices) -> Reals:
         return self.sketch.statistics.scales(scaling, self.sketch.tensor, variables)
@@ -44,17 +49,39 @@ class Fitter:
         """Equation 12."""
         return np.sqrt(model.squared_errors / self.squared_norms[model.variables])
 
-    def fit(self, variables: Indices, settings: Settings, *, flat: bool = False) -> Model:
-        """The fit that decides a cluster. `flat` leaves out the HOSVD, and so needs no pass over the data."""
-        scales = self.scales(settings.scaling, variables)
+    def fit(self, variables: Indices, settings: Settings) -> Model:
+        return (
+            self._by_the_paper(self._paper, variables, settings)
+            if self.spec.uses_hosvd
+            else self.flat_fit(variables, settings)
+        )
+
+    def flat_fit(self, variables: Indices, settings: Settings) -> Model:
+        """With no HOSVD, and so no pass over the data."""
+        return self._fit(tuple(variables), settings)
+
+    def refined(self, model: Model, settings: Settings) -> Model:
+        """The model to deliver."""
+        return refine(self.sketch, model, settings) if self.spec.refine else model
+
+    def _fit_uncached(self, members: tuple[int, ...], settings: Settings) -> Model:
+        variables = np.array(members)
+        return (
+            self._by_least_squares(variables, settings)
+            if self.spec.refine
+            else self._by_the_paper(self._flat, variables, settings)
+        )
+
+    def _by_the_paper(self, paper: PaperFit, variables: Indices, settings: Settings) -> Model:
         found = self.snapshots_svd(settings.scaling, variables, settings.max_components)
-        if not self.spec.refine:
-            paper = self._flat if flat else self._paper
-            return paper.with_errors(paper.decompose(variables, scales, found, settings))
+        return paper.with_errors(paper.decompose(variables, self.scales(settings.scaling, variables), found, settings))
+
+    def _by_least_squares(self, variables: Indices, settings: Settings) -> Model:
+        found = self.snapshots_svd(settings.scaling, variables, settings.max_components)
         tensor, kept = self.sketch.tensor, self._flat.components(found, settings)
         sampled = replace(kept, vh=decimated(kept.vh, settings.stride))
         if settings.iterative:
-            denoised = self._flat.decompose(variables, scales, sampled, settings)
+            denoised = self._flat.decompose(variables, self.scales(settings.scaling, variables), sampled, settings)
             exponents, delay_rank = denoised.exponents, denoised.delay_rank
         else:
             delayed = delay_svd(
@@ -78,10 +105,6 @@ class Fitter:
             delay_rank=delay_rank,
             snapshots_svd=found,
         )
-
-    def refined(self, model: Model, settings: Settings) -> Model:
-        """The model to deliver."""
-        return refine(self.sketch, model, settings) if self.spec.refine else model
 
     def _svd_uncached(self, scaling: Scaling, members: tuple[int, ...], max_components: int | None) -> Svd:
         variables = np.array(members)

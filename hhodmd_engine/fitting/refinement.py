@@ -10,12 +10,15 @@ from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.least_squares import fit_modes, select
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.linalg import squared_norms
 from hhodmd_engine.sketch.build import Sketch
 
 EXACT = 1e-6  # errors below this count as equal
 _ALLOWED_LOSS = 1.1  # for any one variable
 _SPARE_COMPONENTS = 20  # beyond the mode count; weaker ones are nearly all residual, wherever the modes go
 _NEGLIGIBLE_MODE = 1e-4
+_MOST_REWEIGHTINGS = 2
+_MOST_CANCELLATION = 1.5
 
 
 def refine(sketch: Sketch, model: Model, settings: Settings) -> Model:
@@ -26,15 +29,24 @@ def refine(sketch: Sketch, model: Model, settings: Settings) -> Model:
     own = cluster.reduced(cluster.fluctuations)
     best = model
     if (model.squared_errors > cluster.exact).any():
-        # Equal weights serve the mean error best. Where they would sacrifice a variable, weigh each by its error.
-        best = cluster.moved(own) or cluster.moved(cluster.reduced(cluster.limits)) or model
+        best = cluster.moved(own) or model
     # Far below the error that is left, so that dropping such a mode costs nothing.
     negligible = max(float(np.sqrt((best.squared_errors / cluster.fluctuations).min())) / 10, _NEGLIGIBLE_MODE)
     most = 2 if cluster.is_noise(best) else None
     needed = select(
         best.exponents, own, replace(settings, given_mode_tol=negligible, max_modes=most), offset=cluster.offset
     )
-    return best if len(needed) == len(best.exponents) else cluster.if_no_worse(needed) or best
+    if len(needed) < len(best.exponents):
+        best = cluster.if_no_worse(needed) or best
+    if _cancellation(best, own) > _MOST_CANCELLATION:
+        best = next(filter(None, (cluster.if_no_worse(best.exponents, cluster.ridge / by) for by in (1, 3))), best)
+    return best
+
+
+def _cancellation(model: Model, reduced: Array) -> float:
+    """The norm of the modes taken one by one, over that of the data: near 1, unless ghosts cancel each other."""
+    energy = squared_norms((reduced @ model.coefficients).T) @ squared_norms(model.basis())
+    return float(np.sqrt(energy / squared_norms(reduced).sum()))
 
 
 @dataclass(frozen=True)
@@ -58,20 +70,40 @@ class _Cluster:
     def limits(self) -> Reals:
         return np.maximum(_ALLOWED_LOSS**2 * self.start.squared_errors, self.exact)
 
+    @property
+    def ridge(self) -> float:
+        return varpro.ridge_for(np.sqrt(np.mean(self.start.squared_errors / self.fluctuations)))
+
     def reduced(self, squared_scales: Reals) -> Array:
         rank = self.start.exponents.mode_count + _SPARE_COMPONENTS
         return self.sketch.time.svd(self.start.variables, np.sqrt(squared_scales), EXACT, rank).reduced
 
     def moved(self, reduced: Array) -> Model | None:
-        return self.if_no_worse(varpro.optimise(self.start.exponents, reduced, offset=self.offset))
+        """Variable projection. If it sacrifices some variables, it goes on with more weight on those."""
+        exponents, squared_scales = self.start.exponents, self.fluctuations
+        for attempt in range(_MOST_REWEIGHTINGS + 1):
+            reduced = self.reduced(squared_scales) if attempt else reduced
+            exponents = varpro.optimise(exponents, reduced, offset=self.offset, ridge=self.ridge)
+            model = self._refit(exponents)
+            if not (sacrificed := model.squared_errors > self.limits).any():
+                return model
+            # Weighted so that their errors count as much as all the others' together.
+            shares = model.squared_errors / squared_scales
+            boost = max(shares[~sacrificed].sum() / shares[sacrificed].sum(), 2)
+            squared_scales = np.where(sacrificed, squared_scales / boost, squared_scales)
+        return None
 
-    def if_no_worse(self, exponents: Exponents) -> Model | None:
-        coefficients, errors = fit_modes(self.sketch.time, self.start.variables, exponents, offset=self.offset)
-        if (errors > self.limits).any():
-            return None
-        return replace(self.start, exponents=exponents, coefficients=coefficients, squared_errors=errors)
+    def if_no_worse(self, exponents: Exponents, ridge: float = 0) -> Model | None:
+        model = self._refit(exponents, ridge)
+        return model if (model.squared_errors <= self.limits).all() else None
 
     def is_noise(self, model: Model) -> bool:
         """Any M modes explain about M / K of white noise, and these explain hardly more."""
         explained = 1 - model.squared_errors / self.fluctuations
         return bool(explained.max() < min(2 * model.exponents.mode_count / self.sketch.tensor.count, 0.5))
+
+    def _refit(self, exponents: Exponents, ridge: float = 0) -> Model:
+        coefficients, errors = fit_modes(
+            self.sketch.time, self.start.variables, exponents, offset=self.offset, ridge=ridge
+        )
+        return replace(self.start, exponents=exponents, coefficients=coefficients, squared_errors=errors)

@@ -9,8 +9,6 @@ from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.least_squares import SLOW
 from hhodmd_engine.linalg import adjoint, gram, squared_norms
 
-# On unit-norm columns. Without it the search breeds near-duplicate exponents with huge cancelling amplitudes.
-_RIDGE = 1e-3
 _MOST_STEPS = 30
 _WORTHWHILE_GAIN = 0.01
 _FASTEST_DECAY = -3.0  # per snapshot
@@ -28,15 +26,23 @@ class _Point:
     cost: float
 
 
-def optimise(start: Exponents, reduced: Array, *, offset: bool) -> Exponents:
+def ridge_for(error: float) -> float:
+    """On unit-norm columns. Without it the search breeds near-duplicate exponents with huge cancelling amplitudes.
+
+    It stays below the fit's relative error, or it would outweigh that.
+    """
+    return float(np.clip(error / 3, 1e-5, 1e-3))
+
+
+def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) -> Exponents:
     """Levenberg-Marquardt on the exponents, with Kaufman's Jacobian. It adds no modes."""
     targets = reduced.T.astype(complex)
-    point, damping = _evaluate(start, targets, offset), 1e-2
+    point, damping = _evaluate(start, targets, offset, ridge), 1e-2
     curvature, slope = _linearise(point, targets)
     for _ in range(_MOST_STEPS):
         scale = np.maximum(curvature.diagonal().real, np.finfo(float).tiny ** 0.5)
         step = np.linalg.solve(curvature + np.diag(damping * scale), slope)[: len(start)]
-        trial = _evaluate(_bounded(point.exponents.log_mu + step, start, offset), targets, offset)
+        trial = _evaluate(_bounded(point.exponents.log_mu + step, start, offset), targets, offset, ridge)
         if not trial.cost < point.cost:
             damping *= 8
             continue
@@ -48,13 +54,13 @@ def optimise(start: Exponents, reduced: Array, *, offset: bool) -> Exponents:
     return point.exponents
 
 
-def _evaluate(exponents: Exponents, targets: Complexes, offset: bool) -> _Point:
+def _evaluate(exponents: Exponents, targets: Complexes, offset: bool, ridge: float) -> _Point:
     dynamics = exponents.dynamics()
     rows = np.vstack([dynamics, dynamics[exponents.paired].conj(), np.ones((int(offset), exponents.snapshots))])
     columns = rows.T / np.sqrt(squared_norms(rows))
-    normal_inverse = np.linalg.inv(gram(columns) + _RIDGE**2 * np.eye(len(rows)))
+    normal_inverse = np.linalg.inv(gram(columns) + ridge**2 * np.eye(len(rows)))
     modes = normal_inverse @ (adjoint(columns) @ targets)
-    cost = squared_norms((targets - columns @ modes).ravel()) + _RIDGE**2 * squared_norms(modes.ravel())
+    cost = squared_norms((targets - columns @ modes).ravel()) + ridge**2 * squared_norms(modes.ravel())
     return _Point(exponents, columns, normal_inverse, modes, float(cost))
 
 

@@ -1,0 +1,100 @@
+"""Data and dt alone give a good answer, or an honest one; and sweeps."""
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from hhodmd_engine import analyze
+from tests.engine.data import analyze_flame, frequencies, mean_error, mixture, run
+from tests.support import DT, shared, wave
+
+
+def warned(result, words):
+    return any(words in text for text in result.summary().warnings)
+
+
+def test_the_flame_needs_no_settings():
+    result = analyze_flame()
+    summary = result.summary()
+    assert mean_error(result) <= 0.002
+    assert (summary.spec.d, summary.spec.svd_tol) in {(trial.d, trial.svd_tol) for trial in summary.calibration.tried}
+    assert not warned(result, "forecast")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("points", "snapshots"), [(1, 500), (1, 6000), (32, 300)])
+def test_two_tones_under_noise_are_found_without_a_crowd(seed, points, snapshots):
+    times = DT * np.arange(snapshots)
+    clean = wave(times, points, 37) + 0.4 * wave(times, points, 91.3)[::-1]
+    result = analyze(clean + 0.05 * np.random.default_rng(seed).normal(size=clean.shape), dt=DT)
+    assert frequencies(result) == pytest.approx([37, 91.3], rel=1e-3)
+
+
+def test_slow_decay_under_noise_is_not_rounded_to_none():
+    times = DT * np.arange(400)
+    field = np.exp(-0.3 * times) * wave(times) + 0.05 * np.random.default_rng(0).normal(size=(32, 400))
+    assert analyze(field, dt=DT).summary().clusters[0].modes[0].growth_rate == pytest.approx(-0.3, rel=0.1)
+
+
+def test_a_transient_that_is_over_before_the_holdout_is_kept():
+    times = DT * np.arange(200)
+    field = wave() + 3 * np.exp(-80 * times) * wave(frequency=170)[::-1]
+    result = analyze(field + 0.02 * np.random.default_rng(0).normal(size=field.shape), dt=DT)
+    assert sorted(frequencies(result)) == pytest.approx([10, 170], rel=2e-3)
+
+
+def test_one_rich_variable_among_many_simple_ones_gets_its_modes():
+    rich = wave() + 0.05 * wave(frequency=33) + 0.01 * wave(frequency=77)
+    assert run(np.array([wave()] * 40 + [rich])).summary().variables["v40"].rrmse < 1e-6
+
+
+def test_a_record_of_little_more_than_one_period():
+    result = analyze(loadmat(shared("leclainche_toy/V.mat"))["V"], dt=0.008004)
+    assert 2 * np.pi * np.array(frequencies(result)[:2]) == pytest.approx([1, 2], rel=0.005)
+
+
+def test_the_pool_fire_shows_its_puffing():
+    table = np.loadtxt(shared("macfp_fds/NIST_Methanol_Prescribed_1cm_devc.csv"), delimiter=",", skiprows=2)
+    result = analyze(table[:, 1], times=table[:, 0])
+    assert frequencies(result)[0] == pytest.approx(2.5, rel=0.1)
+    assert result.summary().calibration.goal == "spectrum"
+
+
+@pytest.mark.parametrize("options", [{}, {"refine": False}, {"d": 10, "svd_tol": 1e-2}])
+def test_a_turbulent_combustor_is_said_not_to_forecast(options):
+    assert warned(
+        run(np.load(shared("opinf_combustor/pre_example.npy")).reshape(9, 535, 100), **options), "not forecast"
+    )
+
+
+def test_a_mode_at_the_nyquist_limit_is_warned_of():
+    assert warned(analyze(wave(frequency=500), dt=DT), "Nyquist")
+
+
+def test_data_that_never_change_give_no_clusters_and_say_so():
+    result = analyze(np.ones((3, 20)), dt=1)
+    assert result.summary().clusters == []
+    assert warned(result, "constant in time")
+
+
+@pytest.mark.parametrize("options", [{}, {"refine": False}, {"refine": False, "reduction": "svd"}])
+def test_each_row_of_a_sweep_is_the_analysis_with_those_settings(options):
+    tensor = mixture(7, (6, 30, 80), noise=0.02)
+    summary = run(tensor, scaling=["range", "auto"], d=[4, 8], svd_tol=[0.05, 0.01], **options).summary()
+    rows = summary.sweep.rows
+    assert len({(row.scaling, row.d, row.svd_tol) for row in rows}) == 8
+    for row in rows:
+        alone = run(tensor, scaling=row.scaling, d=row.d, svd_tol=row.svd_tol, **options)
+        assert row.rrmse_mean == pytest.approx(mean_error(alone), rel=1e-5)
+        assert row.clusters == [cluster.variables for cluster in alone.summary().clusters]
+    best = min(rows, key=lambda row: row.rrmse_mean)
+    assert (summary.spec.scaling, summary.spec.d, summary.spec.svd_tol) == (best.scaling, best.d, best.svd_tol)
+    shared_by_first_two = np.mean([any({"v0", "v1"} <= set(cluster) for cluster in row.clusters) for row in rows])
+    assert summary.sweep.together[0][:2] == [1, shared_by_first_two]
+
+
+def test_the_forcing_and_its_harmonics_persist_across_a_sweep():
+    sweep = analyze_flame(32, 24, d=(8, 10, 12), svd_tol=(1e-2, 1e-3), refine=False, reduction="svd").summary().sweep
+    assert [each.frequency for each in sweep.frequencies if each.share == 1 and each.frequency][:3] == pytest.approx(
+        [20, 40, 60], rel=0.01
+    )

@@ -1,0 +1,142 @@
+"""Our default method: its accuracy, its clusters, and that what it reports is true."""
+
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hhodmd_engine import analyze
+from tests.engine.data import analyze_flame, flame, frequencies, mean_error, mixture, relative_error, run
+from tests.support import DT, wave
+
+TABLE_3 = {"d": 10, "svd_tol": 6e-4}
+
+
+def adjusted_rand_index(one, other):
+    labels = np.array([[variable.cluster for variable in each.summary().variables.values()] for each in (one, other)])
+    both, first, second = (
+        sum(comb(size, 2) for size in np.unique(part, axis=1, return_counts=True)[1])
+        for part in (labels, labels[:1], labels[1:])
+    )
+    by_chance = first * second / comb(labels.shape[1], 2)
+    return (both - by_chance) / ((first + second) / 2 - by_chance)
+
+
+@pytest.mark.parametrize(
+    ("scaling", "d", "svd_tol", "gain"),
+    [("range", 10, 6e-4, 30), ("pareto", 12, 2e-3, 6), ("vast", 12, 4e-3, 6), ("auto", 12, 4e-2, 1.4)],
+)
+def test_it_beats_the_paper_on_the_flame_with_as_many_modes(scaling, d, svd_tol, gain):
+    ours, paper = (analyze_flame(scaling=scaling, d=d, svd_tol=svd_tol, refine=refine) for refine in (True, False))
+    assert mean_error(paper) / mean_error(ours) >= gain
+    most = [max(cluster.mode_count for cluster in result.summary().clusters) for result in (ours, paper)]
+    assert most[0] <= 1.1 * most[1]
+    assert [cluster.modes[0].frequency for cluster in ours.summary().clusters] == pytest.approx([20] * 4, rel=0.01)
+
+
+def test_clusters_hold_across_grids():
+    results = [analyze_flame(*grid, **TABLE_3) for grid in [(32, 24), (48, 48), (64, 40)]]
+    assert min(adjusted_rand_index(*pair) for pair in combinations(results, 2)) >= 0.8
+
+
+@pytest.mark.parametrize("nearby", [{"d": 8}, {"d": 12}, {"svd_tol": 3e-4}, {"svd_tol": 1e-3}, {"svd_tol": 1.2e-3}])
+def test_clusters_hold_across_nearby_settings(nearby):
+    assert adjusted_rand_index(analyze_flame(**TABLE_3), analyze_flame(**TABLE_3 | nearby)) >= 0.8
+
+
+def test_the_flame_is_forecast():
+    tensor, names = flame(48, 48)
+    result = analyze_flame(snapshots=(0, 200), **TABLE_3)
+    errors = [
+        relative_error(result.reconstruct(name, DT * np.arange(200, 250)), tensor[names.index(name), ..., 200:])
+        for name in result.summary().variables
+    ]
+    assert np.mean(errors) < 0.002
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    shape=st.sampled_from([(1, 50), (4, 3, 70), (3, 90, 40), (2, 8, 9, 30), (7, 1, 12)]),
+    noise=st.sampled_from([0, 1e-7, 1e-3, 0.3]),
+    options=st.sampled_from(
+        [
+            {},
+            {"d": 3},
+            {"svd_tol": 0.05},
+            {"d": 9, "svd_tol": 1e-9},
+            {"center": False},
+            {"iterative": True},
+            {"max_modes": 1},
+        ]
+    ),
+    refine=st.booleans(),
+    complex_data=st.booleans(),
+)
+def test_every_reported_error_is_that_of_the_reconstruction(seed, shape, noise, options, refine, complex_data):
+    tensor = mixture(seed, shape, noise=noise, complex_data=complex_data)
+    result = run(tensor, refine=refine, **options)
+    for field, (name, variable) in zip(tensor, result.summary().variables.items(), strict=True):
+        missed = np.linalg.norm(result.reconstruct(name) - field)
+        fluctuation = field - field.mean(axis=-1, keepdims=True)
+        assert variable.rrmse == pytest.approx(missed / np.linalg.norm(field), rel=1e-3, abs=1e-11)
+        assert variable.rrmse_fluctuation == pytest.approx(missed / np.linalg.norm(fluctuation), rel=1e-3, abs=1e-10)
+
+
+@pytest.mark.parametrize("options", [{}, {"refine": False, "d": 5, "svd_tol": 0.02}])
+def test_modes_and_summary_give_the_reconstruction_by_the_documented_formula(options):
+    result = run(mixture(4, (3, 5, 6, 60), noise=1e-3), t0=2.0, **options)
+    variable = result.summary().variables["v1"]
+    listed, modes = result.summary().clusters[variable.cluster].modes, result.modes("v1")
+    rebuilt = result.mean("v1")[..., None]
+    for index, mode in enumerate(listed):
+        dynamics = np.exp((mode.growth_rate + 1j * mode.omega) * (result.times - 2.0))
+        rebuilt = rebuilt + (2 if 0 < mode.frequency < 500 else 1) * (modes[..., index, None] * dynamics).real
+    assert relative_error(rebuilt, result.reconstruct("v1")) < 1e-10
+    assert variable.amplitudes == pytest.approx(np.sqrt((np.abs(modes) ** 2).mean(axis=(0, 1))), rel=1e-5)
+    assert [mode.contribution for mode in listed] == sorted((mode.contribution for mode in listed), reverse=True)
+
+
+def test_exact_data_form_one_stable_cluster():
+    (cluster,) = run(mixture(0, (9, 20, 100)), d=10, svd_tol=1e-4).summary().clusters
+    assert (len(cluster.variables), cluster.mode_count, cluster.stability) == (9, 8, 1)
+
+
+def test_low_stability_is_warned_of():
+    summary = analyze_flame(**TABLE_3).summary()
+    shaky = [number for number, cluster in enumerate(summary.clusters, 1) if cluster.stability < 0.7]
+    assert shaky
+    assert [int(text.split()[1]) for text in summary.warnings if "stability" in text] == shaky
+
+
+def test_the_representative_is_the_variable_between_the_others():
+    slow, fast = wave(), wave(frequency=35)
+    summary = analyze(np.array([slow, 100 * fast, slow + fast]), dt=DT, names=["slow", "fast", "both"]).summary()
+    assert [cluster.representative for cluster in summary.clusters] == ["both"]
+    assert summary.reduction.numbers_in_data == 3 * 32 * 200
+    assert summary.reduction.numbers_stored == 3 * 32 * (1 + 4) + 4
+
+
+def test_a_drift_is_fitted_beside_a_wave():
+    result = analyze(wave() + 5 * DT * np.arange(200), dt=DT)
+    assert sorted(frequencies(result)) == pytest.approx([0, 10], abs=1e-3)
+    assert mean_error(result) < 1e-3
+
+
+def test_a_step_to_a_steady_state_does_not_oscillate():
+    result = analyze(np.outer(np.linspace(1, 2, 30), [0, 1, 1, 1, 1, 1]), dt=0.5)
+    assert frequencies(result) == [0]
+    assert mean_error(result) < 1e-9
+
+
+def test_a_mode_that_grows_past_float64_over_the_record_is_still_rebuilt():
+    field = wave(DT * np.arange(400))
+    field[:, -4:] += np.outer(np.linspace(0, 1, 32) ** 2, 20.0 ** np.arange(-3, 1))
+    assert relative_error(analyze(field, dt=DT, d=1, svd_tol=1e-8).reconstruct("v0"), field) < 1e-5
+
+
+def test_max_modes_counts_a_pair_as_two():
+    summary = run(mixture(0, (2, 20, 100)), d=4, svd_tol=1e-4, max_modes=5, method="hodmd").summary()
+    assert summary.clusters[0].mode_count == 4
