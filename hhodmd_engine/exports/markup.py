@@ -16,7 +16,10 @@ def environment(*more_templates: BaseLoader) -> Environment:
     )
     templates.filters.update(percent=labels.percent, with_unit=labels.with_unit, setting=_setting)
     templates.globals.update(
-        clock_of=labels.Clock.of, leading_frequencies=labels.leading_frequencies, cluster_colours=CLUSTER_COLOURS
+        clock_of=labels.Clock.of,
+        cluster_name=labels.cluster_name,
+        leading_frequencies=labels.leading_frequencies,
+        cluster_colours=CLUSTER_COLOURS,
     )
     return templates
 

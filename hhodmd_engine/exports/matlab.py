@@ -10,10 +10,11 @@ from scipy.io import savemat
 
 from hhodmd_engine.errors import LimitError
 from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.result import Result
 
 _LARGEST_STRUCT = 2**31 - 2**20  # bytes; the format allows 2 GiB for each variable
-_LONGEST_IDENTIFIER = 63
+_LONGEST_STEM = 50  # of the 63 letters that a name may have
 _KEYWORDS = (
     "break case catch classdef continue else elseif end for function global if otherwise parfor persistent return "
     "spmd switch try while"
@@ -82,15 +83,8 @@ def _require_fit(result: Result, name: str) -> None:
 
 def _identifiers(names: list[str]) -> list[str]:
     """A distinct MATLAB name for each: CH2(S) becomes CH2_S."""
-    taken, chosen = {"hhodmd", *_KEYWORDS.split()}, []
-    for number, name in enumerate(names, 1):
-        identifier = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-        identifier = (identifier if identifier[:1].isalpha() else f"v{identifier}")[: _LONGEST_IDENTIFIER - 12]
-        while identifier in taken:
-            identifier += f"_{number}"
-        taken.add(identifier)
-        chosen.append(identifier)
-    return chosen
+    words = (re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:_LONGEST_STEM] for name in names)
+    return distinct((word if word[:1].isalpha() else f"v{word}" for word in words), ["hhodmd", *_KEYWORDS.split()])
 
 
 def _cells(items: list[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Means and modes on the dataset's grid or mesh, as one VTK file. Its legacy format holds any kind of grid."""
 
+import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from math import prod
@@ -11,10 +12,12 @@ import numpy as np
 from hhodmd_engine.arrays import Array
 from hhodmd_engine.errors import DataError, LimitError
 from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.section import page_rank
 from hhodmd_engine.result import Result
 
 _MODES_BY_DEFAULT = 5
+_LONGEST_NAME = 56  # bytes
 _MOST_BYTES = 2 * 2**30  # VTK writes from memory
 
 
@@ -32,8 +35,8 @@ def write(source: Source, path: Path) -> None:
     grid, fastest_first = _grid(result, path.with_suffix(".vtu"))
     on_cells = result.geometry.mesh is not None and _lies_on_cells(grid, result)
     arrays = grid.cell_data if on_cells else grid.point_data
-    for name, indices in chosen.items():
-        for label, field in _fields(result, name, indices):
+    for (name, indices), stem in zip(chosen.items(), distinct(map(_stem, chosen)), strict=True):
+        for label, field in _fields(result, name, stem, indices):
             arrays.set_array(field.transpose(fastest_first).ravel(order="F"), label)
     grid.save(path)
 
@@ -45,17 +48,21 @@ def _chosen_modes(source: Source, name: str) -> list[int]:
     return source.options.modes or list(range(min(len(variable.amplitudes), _MODES_BY_DEFAULT)))
 
 
-def _fields(result: Result, name: str, indices: list[int]) -> Iterator[tuple[str, Array]]:
+def _stem(name: str) -> str:
+    """VTK's writer takes a name for a format string, and aborts the process at a brace. Its reader cuts long names."""
+    return re.sub(r"[^\w()\[\]+*/=.,: -]", "_", name).encode()[:_LONGEST_NAME].decode(errors="ignore")
+
+
+def _fields(result: Result, name: str, stem: str, indices: list[int]) -> Iterator[tuple[str, Array]]:
     summary, mean = result.summary(), result.mean(name)
-    label = "".join(letter if letter.isprintable() else " " for letter in name)
     if np.iscomplexobj(mean):
-        yield from ((f"{label} mean re", mean.real), (f"{label} mean im", mean.imag))
+        yield from ((f"{stem} mean re", mean.real), (f"{stem} mean im", mean.imag))
     else:
-        yield f"{label} mean", mean
+        yield f"{stem} mean", mean
     for index, mode in zip(indices, np.moveaxis(result.modes(name, indices or slice(0)), -1, 0), strict=True):
         frequency = summary.clusters[summary.variables[name].cluster].modes[index].frequency
-        yield f"{label} mode {index} f={frequency:.5g} re", mode.real
-        yield f"{label} mode {index} f={frequency:.5g} im", mode.imag
+        yield f"{stem} mode {index} f={frequency:.5g} re", mode.real
+        yield f"{stem} mode {index} f={frequency:.5g} im", mode.imag
 
 
 def _grid(result: Result, scratch: Path) -> tuple[Any, list[int]]:

@@ -36,6 +36,11 @@ class ColourScale:
             return cls(CYCLIC, -pi, pi)
         return cls(SEQUENTIAL, 0, largest(mode) or 1) if part == "abs" else cls.centred(mode)
 
+    def admitting(self, *fields: Reals | None) -> "ColourScale":
+        """Itself, unless it would visibly clip these values."""
+        wider = self.spanning(np.array([self.low, self.high]), *fields)
+        return wider if wider.high - wider.low > 1.03 * (self.high - self.low) else self
+
 
 def largest(values: Array) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))

@@ -42,7 +42,7 @@ def reconstruction(scene: Scene) -> Figure:
             literal(scene.quantity(name)),
             scene.unit(name),
         )
-        scale = ColourScale.spanning(model if original is None else original)
+        scale = ColourScale.spanning(model, original)
         if original is None:
             panels.show(row, 0, Panel(title=f"{title}, reconstructed", values=model, scale=scale, unit=unit))
             continue

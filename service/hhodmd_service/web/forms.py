@@ -28,6 +28,7 @@ class Input:
     name: str
     help: str
     shape: Shape
+    numeric: bool
     choices: list[str]
     default: Any
     value: str
@@ -62,14 +63,20 @@ def _input(name: str, schema: dict[str, Any], value: Any) -> Input:
         name=name,
         help=schema["description"] + hint,
         shape=shape,
+        numeric=_holds_numbers(schema),
         choices=form.get("enum", []),
         default=schema.get("default"),
         value=_typed(value),
     )
 
 
+def _holds_numbers(schema: dict[str, Any]) -> bool:
+    within = [*schema.get("anyOf", []), *([schema["items"]] if "items" in schema else [])]
+    return schema.get("type") in ("number", "integer") or any(map(_holds_numbers, within))
+
+
 def _typed(value: Any) -> str:
     if not isinstance(value, list):
         return "" if value is None else str(value)
     items = [_typed(item) for item in value]
-    return "".join(f"{item}\n" for item in items) if any("," in item for item in items) else ", ".join(items)
+    return "\n".join(items) if any("," in item for item in items) else ", ".join(items)

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hhodmd_engine.description import Description
 from hhodmd_engine.errors import SpecError
 from hhodmd_engine.exports import EXPORTS
 from hhodmd_engine.figures import FIGURES
@@ -53,13 +52,13 @@ def dataset_page(
         "dataset.html",
         dataset=dataset.document(),
         analysis=forms.analysis(),
-        reading=None if is_live else forms.reading(_description(Source.of(store, dataset))),
+        reading=None if is_live else forms.reading(Source.of(store, dataset).description()),
         jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, dataset=dataset.id)),
     )
 
 
 @router.get("/jobs/{job_id}")
-def job_page(request: Request, store: StoreDep, job: VisibleJob, original: Original) -> Response:
+def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob, original: Original) -> Response:
     document = job.document()
     if document.status != "succeeded":
         return page(request, "progress.html", job=document)
@@ -71,7 +70,7 @@ def job_page(request: Request, store: StoreDep, job: VisibleJob, original: Origi
         job=document,
         summary=summary,
         outline=outline(job.id, result),
-        dataset=None if original is None else datasets.get(store, request.state.caller.name, job.dataset_id).document(),
+        dataset=None if original is None else datasets.get(store, user, job.dataset_id).document(),
         figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
         exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},
         snippets=snippets.of(document, result.names[0], str(request.base_url).rstrip("/")),
@@ -106,10 +105,6 @@ def compare_page(
 @router.get("/docs")
 def docs_page(request: Request) -> Response:
     return page(request, "docs.html")
-
-
-def _description(source: Source) -> Description:
-    return Description.model_validate_json((source.home / "description.json").read_bytes())
 
 
 def _listed(rows: Sequence[JobRow | DatasetRow]) -> dict[str, Any]:

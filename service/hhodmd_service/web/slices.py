@@ -67,7 +67,8 @@ def view_snapshot(options: Options, result: JobResult, file: ResultFile, dataset
     """The reconstruction and, if there is one, the original and the difference."""
     scene = Scene(result, dataset, options, _section(file, _plane(options)))
     name = scene.variables[0]
-    snapshot, scale = scene.snapshot(name), _scale_over_time(file, _plane(options), name)
+    snapshot = scene.snapshot(name)
+    scale = _scale_over_time(file, _plane(options), name).admitting(snapshot.model, snapshot.original)
     layers = [(snapshot.model, scale)]
     if snapshot.original is not None:
         miss = snapshot.model - snapshot.original

@@ -79,7 +79,7 @@ export class Chart {
       add(this.svg, "path", { class: "frame", d: `M${this.box.x} ${at}h-4` });
       this.text(label, this.box.x - 6, at + 4, "end");
     }
-    for (const [value, label] of x.ticks(Math.max(2, width / 70))) {
+    for (const [value, label] of x.ticks(Math.max(2, width / (grid ? 70 : 52)))) {
       add(this.svg, "path", { class: "frame", d: `M${this.x(value)} ${this.bottom}v4` });
       this.text(label, this.x(value), this.bottom + 16);
     }

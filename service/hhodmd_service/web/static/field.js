@@ -7,6 +7,7 @@ const PACKED = Object.fromEntries(
   Object.entries(maps).map(([name, colours]) => [name, new Uint32Array(Uint8Array.from(colours.flat()).buffer)]),
 );
 const COARSE = 80; // pixels across: a coarser grid is shown cell by cell, not smoothed
+const SHORT_UNIT = 3; // letters: these fit under the colour bar
 let gradients = 0;
 
 export class FieldView {
@@ -93,7 +94,8 @@ export class FieldView {
     add(svg, "rect", { x: left, y: box.y, width: 10, height: box.height, fill: `url(#${id})` });
     const ticks = values.ticks(Math.max(3, box.height / 50));
     for (const [value, label] of ticks) this.#chart.text(label, left + 14, box.y + box.height * (1 - values.share(value)) + 4, "start");
-    if (unit) this.#chart.upright(unit, left + 28 + 6.2 * Math.max(...ticks.map(([, label]) => label.length)));
+    if (unit?.length <= SHORT_UNIT) this.#chart.text(unit, left + 5, box.y + box.height + 16);
+    else if (unit) this.#chart.upright(unit, left + 28 + 6.2 * Math.max(...ticks.map(([, label]) => label.length)));
   }
 
   #followPointer({ low, high }) {

@@ -1,21 +1,31 @@
-// From a form of web/forms.py to JSON, and from a refusal back to the field at fault. The server parses the numbers.
+// From a form of web/forms.py to JSON, and from a refusal back to the field at fault.
 
 const split = (text, separator) => text.split(separator).map((part) => part.trim());
 const lines = (text) => split(text.trim(), "\n");
 
 const READERS = {
-  list: (text) => (text.includes("\n") && lines(text).length > 1 ? lines(text) : split(text, ",")),
+  flag: (text) => text === "true",
+  list: (text) => (lines(text).length > 1 ? lines(text) : split(text, ",")),
   rows: (text) => lines(text).map((line) => split(line, ",")),
   sweep: (text) => (text.includes(",") ? split(text, ",") : text.trim()),
   window: (text) => split(text, ":").map((part) => part || null),
   limit: (text) => (/^(null|none)$/i.test(text.trim()) ? null : text.trim()),
 };
 
+/** What is no number stays text, for the server to accept (such as "none") or to explain. */
+function withNumbers(value) {
+  if (Array.isArray(value)) return value.map(withNumbers);
+  return value && Number.isFinite(Number(value)) ? Number(value) : value;
+}
+
+function valueOf({ value, dataset }) {
+  const read = dataset.shape in READERS ? READERS[dataset.shape](value) : value.trim();
+  return dataset.numeric ? withNumbers(read) : read;
+}
+
 export function valuesOf(form) {
   const filled = [...form.querySelectorAll("[data-shape]")].filter((input) => input.value.trim());
-  return Object.fromEntries(
-    filled.map(({ name, value, dataset }) => [name, dataset.shape in READERS ? READERS[dataset.shape](value) : value.trim()]),
-  );
+  return Object.fromEntries(filled.map((input) => [input.name, valueOf(input)]));
 }
 
 export function onSubmit(form, send) {

@@ -41,7 +41,7 @@ export class Probe {
     chart.line(times.subarray(0, last + 1), model.subarray(0, last + 1));
     chart.line(times.subarray(last), model.subarray(last), "forecast");
     Object.entries(LEGEND).slice(original ? 0 : 1).forEach(([name, kind], place) => {
-      const [x, y] = [box.x + 110 * place, chart.bottom + 32];
+      const [x, y] = [box.x + 120 * place, chart.bottom + 32];
       add(chart.svg, "path", { class: `line ${kind}`, d: `M${x} ${y - 4}h16` });
       chart.text(name, x + 21, y, "start");
     });
