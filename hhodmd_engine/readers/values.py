@@ -1,5 +1,6 @@
 """Numbers on disk: mapped where they lie, or written block by block to an .npy file."""
 
+import os
 import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ def write_values(source: Source, blocks: Iterable[Array], shape: Sequence[int], 
     source.check_size(expected)
     path, written = source.new_folder() / "values.npy", 0
     with path.open("wb") as file:
+        if expected > 0 and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), _NPY_HEADER_BYTES, expected)  # writes faster, and finds a full disk now
         file.seek(_NPY_HEADER_BYTES)
         for block in blocks:
             source.check_size(written + block.size * dtype.itemsize)
