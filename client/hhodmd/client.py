@@ -177,7 +177,7 @@ class Client:
             return imported(self._connection, upload=upload.id, **request)
         except BaseException as error:
             if upload.worth_keeping:
-                error.add_note(f"What was sent stays on the server as upload {upload.id}, and the next try uses it.")
+                error.add_note(f"What was sent stays on the server as upload {upload.id}: try again, or delete it.")
             else:
                 upload.abandon()
             raise

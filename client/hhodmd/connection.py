@@ -40,7 +40,7 @@ class Setback(Exception):
 class Connection:
     def __init__(self, address: Address, retry_for: float | None) -> None:
         self.url = address.url
-        self._retry_for, self._has_answered, self._has_key = retry_for, False, address.key is not None
+        self._address, self._retry_for, self._has_answered = address, retry_for, False
         authorization = {"Authorization": f"Bearer {address.key}"} if address.key else {}
         # Redirects are not followed, and loopback bypasses any proxy: either would take the key elsewhere.
         self._http = httpx.Client(
@@ -57,7 +57,7 @@ class Connection:
     def once(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
         """One attempt, whose body is not yet read. Use it within `retrying`."""
         try:
-            with self._http.stream(method, path, **request) as response:
+            with self._http.stream(method, path, extensions={"trace": self._guard_key}, **request) as response:
                 self._has_answered = True
                 if not response.is_success:
                     raise self._failure(response)
@@ -120,6 +120,10 @@ class Connection:
             page = self.fetch(model, path, params=httpx.URL(page.next).params)
             yield from page.items
 
+    def _guard_key(self, event: str, details: object) -> None:
+        if event == "connection.connect_tcp.started" and not self._address.may_have_the_key():
+            raise Setback(Unreachable(f"Your server at {self.url} has stopped. Start it with `hhodmd serve`.", "url"))
+
     def _patience(self) -> float:
         if self._retry_for is not None:
             return self._retry_for
@@ -128,7 +132,7 @@ class Connection:
     def _failure(self, response: httpx.Response) -> Exception:
         status, retry_after = response.status_code, response.headers.get("Retry-After", "")
         pause = int(retry_after) if retry_after.isdecimal() else 0
-        if status == httpx.codes.UNAUTHORIZED and not self._has_key:
+        if status == httpx.codes.UNAUTHORIZED and self._address.key is None:
             return refusal("unauthorized", f"{self.url} needs a key, and none was given. Set HHODMD_API_KEY.", "key")
         try:
             told = _of_status(status) if response.request.method == "HEAD" else None

@@ -28,10 +28,15 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 class Address:
     url: str
     key: str | None = field(repr=False)
+    key_was_found: bool = False  # in a local server's data directory, rather than given
 
     @property
     def is_loopback(self) -> bool:
         return urlsplit(self.url).hostname in _LOOPBACK
+
+    def may_have_the_key(self) -> bool:
+        """Whether a new connection would reach someone who knows the key already."""
+        return not self.key_was_found or any(note.url() == self.url and note.key() == self.key for _, note in _notes())
 
 
 class _Note(BaseModel):
@@ -94,7 +99,7 @@ def locate(url: str | None, key: str | None) -> Address:
         return Address(url, key)
     running = {found: note for _, note in _notes() if port in (None, note.port) and (found := note.url())}
     if chosen := _choose(running, by_data_dir=not url):
-        return Address(chosen, key or running[chosen].key())
+        return Address(chosen, key or running[chosen].key(), key_was_found=not key)
     if url or key:
         return Address(url or defaults.URL, key)
     raise Unreachable(

@@ -14,6 +14,7 @@ Document = TypeVar("Document", JobDocument, DatasetDocument)
 
 # How long the server holds each reply. It answers at once when the work ends.
 _WATCHED_SECONDS, _UNWATCHED_SECONDS = 0.25, 30
+_GRACE_SECONDS = 20
 
 
 class Handle(ABC, Generic[Document]):
@@ -72,8 +73,9 @@ class Handle(ABC, Generic[Document]):
                 report(*work)
                 left = max(0, deadline - time.monotonic())
                 hold = min(left, _UNWATCHED_SECONDS if report is silent else _WATCHED_SECONDS)
+                request = {"headers": {"Prefer": f"wait={hold:.3f}"}, "timeout": hold + _GRACE_SECONDS}
                 self.document = self._connection.fetch(
-                    type(self.document), self._path, headers={"Prefer": f"wait={hold:.3f}"}, deadline=deadline
+                    type(self.document), self._path, "GET", deadline=deadline, **request
                 )
                 overdue = time.monotonic() >= deadline
         if self.document.error is not None:

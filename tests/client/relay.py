@@ -14,11 +14,14 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def __init__(self, url):
         super().__init__(("127.0.0.1", 0), _Line)
-        self.upstream = (urlsplit(url).hostname, urlsplit(url).port)
+        self.lead_to(url)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.passed = {"up": 0, "down": 0}
         self.cuts = {"up": [], "down": []}
         self.losses = []  # the starts of requests
+
+    def lead_to(self, url):
+        self.upstream = (urlsplit(url).hostname, urlsplit(url).port)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -33,7 +36,7 @@ class _Line(socketserver.BaseRequestHandler):
     losing = False
 
     def handle(self):
-        with socket.create_connection(self.server.upstream) as upstream:
+        with suppress(ConnectionRefusedError), socket.create_connection(self.server.upstream) as upstream:
             answers = threading.Thread(target=self.pump, args=("down", upstream, self.request), daemon=True)
             answers.start()
             self.pump("up", self.request, upstream)

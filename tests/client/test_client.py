@@ -7,7 +7,7 @@ import pytest
 
 import hhodmd
 from hhodmd import Client, DataError, JobCancelled, Refusal, Spec, SpecError, WaitTimeout
-from hhodmd_engine import analyze, load, read
+from hhodmd_engine import analyze, figures, load, read
 from tests.client.flames import OPTIONS, flame
 from tests.server.running import start_server
 from tests.support import DT, shared, wave
@@ -194,6 +194,11 @@ def test_notebooks_show_names_as_text(client):
     for thing, escaped in ((result, "&lt;b&gt;T"), (dataset, "&lt;b&gt;T"), (job, "&lt;i&gt;mine")):
         assert escaped in (html := thing._repr_html_())
         assert "<b>" not in html and "<i>" not in html
+
+
+def test_the_engine_draws_a_remote_result_as_it_does_the_file(job):
+    remote, local = job.wait(), load(job.download("result.npz"))
+    assert figures.render(remote, "modes", dpi=40) == figures.render(local, "modes", dpi=40)
 
 
 def test_the_server_draws_and_exports(job, tmp_path):

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import pty
@@ -13,8 +14,9 @@ import httpx
 import numpy as np
 import pytest
 
-from hhodmd.cli.failure import ExitCode
+from hhodmd.cli.failure import ExitCode, explained
 from hhodmd_engine import Summary, load
+from hhodmd_store.problems import refusal
 from tests.client.flames import FLAGS, flame, leading_frequency
 from tests.server.running import start_server
 from tests.support import ROOT
@@ -104,6 +106,16 @@ def test_out_overwrites_nothing_but_a_result(hhodmd, flame_file):
     assert Path("result.npz").read_bytes() == before
 
 
+def test_out_leaves_nothing_of_an_earlier_analysis(hhodmd):
+    np.save("probe.npy", flame()[0, 0, 0])
+    hhodmd("run", "probe.npy", "--dt", "1", "--d", "2,3", "--out", "out", "--format", "pdf")
+    Path("out/notes.txt").write_text("mine")
+    assert {"sweep.csv", "sweep.pdf"} <= {path.name for path in Path("out").iterdir()}
+    hhodmd("run", "probe.npy", "--dt", "1", "--out", "out")
+    assert [*Path("out").glob("sweep*"), *Path("out").glob("*.pdf")] == []
+    assert Path("out/notes.txt").read_text() == "mine"
+
+
 def test_figures_and_exports_come_from_a_file_or_a_job(hhodmd, job, flame_file):
     job.download("result.npz")
     for source, folder in (("result.npz", "local"), (job.id, "remote")):
@@ -160,6 +172,21 @@ def test_each_kind_of_failure_has_its_code_and_one_message(hhodmd, flame_file, m
         fails(ExitCode.CONFLICT, "ancel", "delete", job_id)
         hhodmd("cancel", job_id)
         fails(ExitCode.CANCELLED, "was cancelled", "download", job_id)
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device", "out"), ExitCode.OTHER, "No space left on device: out"),
+        (KeyError("x"), ExitCode.OTHER, "hhodmd has a fault (KeyError: 'x')"),
+        (refusal("crashed", "It died."), ExitCode.SERVER_FAULT, "It died."),
+    ],
+)
+def test_the_unforeseen_is_one_line_too(capsys, error, code, message):
+    with pytest.raises(SystemExit) as ending, explained():
+        raise error
+    (line,) = capsys.readouterr().err.splitlines()
+    assert (ending.value.code, line[: len(message) + 7]) == (code, f"Error: {message}")
 
 
 def test_the_docs_list_every_exit_code():

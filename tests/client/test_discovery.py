@@ -1,6 +1,7 @@
 """Finding the user's own server, and keeping its key from everyone else."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -70,8 +71,14 @@ def test_the_key_goes_only_to_the_server_that_made_it(tmp_path):
 
 def test_a_port_that_was_given_up_gets_no_key(tmp_path):
     with local_server(tmp_path / "mine") as (url, listener):
+        client, port = Client(retry_for=0), listener.getsockname()[1]
         listener.close()
         assert locate(url, None).key is None
+        with socket.create_server(("127.0.0.1", port)) as successor:
+            (tmp_path / "mine" / "admin.key").write_text("key-of-the-successor")
+            with pytest.raises(Unreachable, match="has stopped"):
+                client.account()
+            assert select.select([successor], [], [], 0) == ([], [], [])
 
 
 def test_neither_a_proxy_nor_a_redirect_gets_the_key(monkeypatch):

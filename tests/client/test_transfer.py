@@ -6,6 +6,7 @@ import os
 import socket
 import tarfile
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -152,6 +153,18 @@ def test_a_download_goes_on_after_a_cut(relayed, relay, tmp_path):
     assert relay.cuts["down"] == []
     assert relay.passed["down"] - before < 1.2 * size
     np.testing.assert_array_equal(load("result.npz").modes("OH"), result.modes("OH"))
+
+
+def test_a_wait_outlasts_a_restart_of_the_server(tmp_path, relay):
+    with ThreadPoolExecutor(1) as waiter:
+        with start_server(tmp_path, "api") as without_worker:
+            relay.lead_to(without_worker.url)
+            client = Client(relay.url, without_worker.key)
+            waiting = waiter.submit(client.submit(flame(), **OPTIONS).summary, 120)
+            without_worker.process.kill()
+        with start_server(tmp_path) as restarted, client:
+            relay.lead_to(restarted.url)
+            assert list(waiting.result().variables) == ["T", "OH"]
 
 
 def test_a_rate_limit_is_waited_out(tmp_path):

@@ -1,5 +1,6 @@
 """Listing, stopping, sharing and deleting what is on a server."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -32,8 +33,8 @@ def jobs(
     if as_json:
         display.print_json([*found[:limit]])
         return
-    rows = [[job.id, _state(job), job.name or job.filename, _owner(job), _when(job.created_at)] for job in found]
-    _print_list("Jobs", ["Id", "Status", "Name", "Owner", "Submitted"], rows, limit)
+    rows = [[job.id, _state(job), job.name or job.filename, _when(job.created_at)] for job in found]
+    _print_list("Jobs", ["Id", "Status", "Name", "Submitted"], rows, limit, found)
 
 
 def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
@@ -44,10 +45,9 @@ def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
         display.print_json([*found[:limit]])
         return
     rows = [
-        [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), _size(each.size), _owner(each)]
-        for each in found
+        [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), _size(each.size)] for each in found
     ]
-    _print_list("Datasets", ["Id", "Status", "File", "Shape", "Size", "Owner"], rows, limit)
+    _print_list("Datasets", ["Id", "Status", "File", "Shape", "Size"], rows, limit, found)
     uploads = islice(client.uploads(), limit + 1)
     if rows := [[each.id, each.filename, f"{_size(each.offset)} of {_size(each.length)}"] for each in uploads]:
         print()
@@ -94,7 +94,16 @@ def _find(client: "Client", identifier: str) -> "Job | RemoteDataset":
     raise refusal("not-found", f"You have no job or dataset {identifier!r}. See `hhodmd jobs` and `hhodmd datasets`.")
 
 
-def _print_list(title: str, header: list[str], rows: list[list[str]], limit: int) -> None:
+def _print_list(
+    title: str,
+    header: list[str],
+    rows: list[list[str]],
+    limit: int,
+    things: Sequence[JobDocument | DatasetDocument] = (),
+) -> None:
+    if any(thing.shared for thing in things):
+        header = [*header, "Shared by"]
+        rows = [[*row, thing.owner if thing.shared else ""] for row, thing in zip(rows, things, strict=True)]
     if rows:
         display.print_table(
             Table(title, header, rows[:limit], "There are more: raise --limit." if rows[limit:] else "")
@@ -105,10 +114,6 @@ def _print_list(title: str, header: list[str], rows: list[list[str]], limit: int
 
 def _state(job: JobDocument) -> str:
     return f"running {job.progress:.0%}" if job.status == "running" else job.status
-
-
-def _owner(thing: JobDocument | DatasetDocument) -> str:
-    return thing.owner + (" (shared)" if thing.shared else "")
 
 
 def _when(moment: datetime) -> str:

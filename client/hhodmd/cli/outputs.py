@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, get_args
@@ -71,27 +72,37 @@ def check_folder(folder: Path | None) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise SpecError(f"{nearest} is not a folder that you may write to. Give another with --out.", "out")
-    images = (f"{kind}.{ending}" for kind in figures.FIGURES for ending in get_args(ImageFormat))
-    taken = [name for name in (SUMMARY_FILE, RESULT_FILE, *exports.EXPORTS, *images) if (folder / name).exists()]
-    if taken and not _holds_a_result(folder):
+    names = [SUMMARY_FILE, RESULT_FILE, *exports.EXPORTS, *_image_names(figures.FIGURES)]
+    if (taken := [name for name in names if (folder / name).exists()]) and _earlier_summary(folder) is None:
         raise SpecError(
             f"{folder} has {listing(taken)} from something other than --out, and would lose them. Give another folder.",
             "out",
         )
 
 
-def _holds_a_result(folder: Path) -> bool:
+def _image_names(kinds: Iterable[str]) -> list[str]:
+    return [f"{kind}.{ending}" for kind in kinds for ending in get_args(ImageFormat)]
+
+
+def _earlier_summary(folder: Path) -> Summary | None:
     try:
-        Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+        return Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
     except (FileNotFoundError, ValidationError):
-        return False
-    return True
+        return None
+
+
+def _clear_other_result(folder: Path, summary: Summary) -> None:
+    """A figure left from another analysis would pass for one of this."""
+    if (earlier := _earlier_summary(folder)) is not None and earlier != summary:
+        for name in (RESULT_FILE, *_image_names(figures.standard_figures(earlier)), *exports.standard_exports(earlier)):
+            (folder / name).unlink(missing_ok=True)
 
 
 def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool) -> None:
     summary = finished.summary()
     kinds, names = figures.standard_figures(summary), exports.standard_exports(summary)
     folder.mkdir(parents=True, exist_ok=True)
+    _clear_other_result(folder, summary)
     (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
     with reporting(not quiet) as report:
         finished.download(folder / RESULT_FILE, progress=report)

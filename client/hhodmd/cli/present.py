@@ -8,8 +8,8 @@ import typer
 from hhodmd.cli.options import Server, given_fields
 from hhodmd.cli.outputs import RESULT_FILE, Finished, Format, LocalResult, is_id
 from hhodmd_engine import Description
-from hhodmd_engine.errors import DataError, SpecError
-from hhodmd_engine.exports import EXPORTS, ExportName, ExportOptions
+from hhodmd_engine.errors import DataError, SpecError, listing
+from hhodmd_engine.exports import ExportName, ExportOptions
 from hhodmd_engine.figures import FIGURES, FigureKind, FigureOptions, standard_figures
 
 Source = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, a folder from --out, or a job's id.")]
@@ -19,7 +19,6 @@ Original = Annotated[
         "--data",
         metavar="FILE",
         help="The data of a result file, to show beside the model. A server finds a job's data itself.",
-        rich_help_panel="Reading the data",
     ),
 ]
 Target = Annotated[Path, typer.Option("--out", "-o", metavar="PATH", help="A file, or a folder to put it in.")]
@@ -30,9 +29,7 @@ def figure(
     options: FigureOptions,
     description: Description,
     server: Server,
-    kind: Annotated[
-        FigureKind | None, typer.Argument(metavar="KIND", help=f"{', '.join(FIGURES)}. Default: the standard set.")
-    ] = None,
+    kind: Annotated[FigureKind | None, typer.Argument(metavar="KIND", help="Default: the standard set.")] = None,
     out: Target = Path(),
     image_format: Format = "png",
     data: Original = None,
@@ -47,7 +44,7 @@ def figure(
 
 def export(
     source: Source,
-    what: Annotated[ExportName, typer.Argument(metavar="WHAT", help=f"{', '.join(EXPORTS)}.")],
+    what: Annotated[ExportName, typer.Argument(metavar="WHAT", help="Also the default name of the file.")],
     options: ExportOptions,
     description: Description,
     server: Server,
@@ -60,6 +57,8 @@ def export(
 
 
 def _open(source: str, data: Path | None, description: Description, server: Server) -> Finished:
+    if (options := given_fields(description)) and data is None:
+        raise SpecError(f"{listing(options)} would describe a --data file, and none was given. Add one.", "data")
     if is_id(source):
         job = server.client().job(source)
         job.summary(progress=True)
