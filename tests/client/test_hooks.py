@@ -12,7 +12,8 @@ import pytest
 
 from hhodmd_engine import load
 from tests.client.flames import flame, leading_frequency
-from tests.support import ROOT, require, shared
+from tests.readers.foam_case import write_case
+from tests.support import ROOT, require, wave
 
 HOOKS = ROOT / "examples" / "hooks"
 
@@ -75,8 +76,8 @@ def test_the_slurm_step_submits_what_the_solver_wrote(hook, client, flame_file):
 
 
 def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
-    case = shutil.copytree(shared("openfoam_cavity/cavity"), tmp_path / "cavity", copy_function=shutil.copyfile)
-    case.chmod(0o755)
+    edges, times = [np.arange(5.0), np.arange(4.0), np.arange(2.0)], 0.01 * np.arange(1, 21)
+    case = write_case(tmp_path / "cavity", edges, times, {"T": 300 + wave(times, points=12).T})
     shutil.copy(HOOKS / "Allrun", case)
     script(
         tmp_path / "foam/bin/tools/RunFunctions",
@@ -84,8 +85,8 @@ def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
     )
     hook(case / "Allrun", WM_PROJECT_DIR=str(tmp_path / "foam"))
     result = load(tmp_path / "cavity.hhodmd/result.npz")
-    assert {"p", "U_x", "U_y"} <= set(result.names)
-    assert np.prod(result.space) == 400
+    assert np.prod(result.space) == 12
+    assert leading_frequency(result.summary().model_dump()) == pytest.approx(10, rel=1e-3)
     assert "The results are in" in (case / "log.hhodmd").read_text()
 
 

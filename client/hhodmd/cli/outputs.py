@@ -94,7 +94,7 @@ def _earlier_summary(folder: Path) -> Summary | None:
 def _clear_other_result(folder: Path, summary: Summary) -> None:
     """A figure left from another analysis would pass for one of this."""
     if (earlier := _earlier_summary(folder)) is not None and earlier != summary:
-        for name in (RESULT_FILE, *_image_names(figures.standard_figures(earlier)), *exports.standard_exports(earlier)):
+        for name in (*_image_names(figures.standard_figures(earlier)), *exports.standard_exports(earlier)):
             (folder / name).unlink(missing_ok=True)
 
 
@@ -102,10 +102,10 @@ def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *,
     summary = finished.summary()
     kinds, names = figures.standard_figures(summary), exports.standard_exports(summary)
     folder.mkdir(parents=True, exist_ok=True)
-    _clear_other_result(folder, summary)
-    (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
     with reporting(not quiet) as report:
-        finished.download(folder / RESULT_FILE, progress=report)
+        finished.download(folder / RESULT_FILE, progress=report)  # first: if it fails, an earlier result is whole
+        _clear_other_result(folder, summary)
+        (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for done, kind in enumerate(kinds):
             report("drawing", done / len(kinds))
             finished.figure(kind, folder / f"{kind}.{image_format}")
