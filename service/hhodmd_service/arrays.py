@@ -20,7 +20,6 @@ from hhodmd_store.documents import ArrayDocument
 from hhodmd_store.problems import refusal
 
 MAX_JSON_NUMBERS = 250_000
-_BLOCK_NUMBERS = 2**20
 _CHUNK_BYTES = 2**20
 NPZ = "application/octet-stream"
 
@@ -46,6 +45,7 @@ class Download:
     shape: tuple[int, ...]
     stretch: Callable[[slice], Array]
     labels: dict[str, Array]  # of the last axis: times or index
+    block: int = 2**20  # numbers in a stretch
 
     def response(self, form: str) -> Response:
         if form == "json":
@@ -75,7 +75,7 @@ class Download:
 
     def _blocks(self) -> Iterator[Array]:
         length = self.shape[-1] if self.shape else 1
-        step = max(1, _BLOCK_NUMBERS // prod(self.shape[:-1]))
+        step = max(1, self.block // prod(self.shape[:-1]))
         return (self.stretch(slice(start, start + step)) for start in range(0, max(length, 1), step))
 
     def _npz(self, dtype: np.dtype[Any], blocks: Iterator[Array]) -> Iterator[bytes]:

@@ -17,6 +17,11 @@ Row = TypeVar("Row", JobRow, DatasetRow)
 _UNSETTLED = ("queued", "running", "converting")
 
 
+async def pause(began: float) -> None:
+    """Between two polls: longer as the wait grows, so that it adds a few per cent to any."""
+    await asyncio.sleep(min(max((time.monotonic() - began) / 20, 0.008), 0.25))
+
+
 @dataclass(frozen=True)
 class Patience:
     request: Request
@@ -25,10 +30,10 @@ class Patience:
     async def settled(self, row: Row, reread: Callable[[], Row], *, default: float = 0) -> Row:
         """The row when its work has ended, or as it is when the time is up."""
         began, seconds = time.monotonic(), default if self.seconds is None else self.seconds
-        while row.status in _UNSETTLED and (waited := time.monotonic() - began) < seconds:
+        while row.status in _UNSETTLED and time.monotonic() - began < seconds:
             if self.request.app.state.stopping.is_set() or await self.request.is_disconnected():
                 break
-            await asyncio.sleep(min(max(waited / 20, 0.008), 0.25))  # adds a few per cent to any wait
+            await pause(began)
             row = await run_in_threadpool(reread)
         return row
 

@@ -36,7 +36,7 @@ class Bell:
         if self.in_memory:
             self.celery.conf.update(
                 task_default_queue=f"hhodmd-{new_id()}",  # all memory:// brokers of one process share their queues
-                broker_transport_options={"polling_interval": 0.01},
+                broker_transport_options={"polling_interval": 0.02},
                 worker_prefetch_multiplier=0,
             )
         else:
@@ -60,7 +60,7 @@ class Bell:
     def reachable(self) -> bool:
         try:
             with self._connection.clone() as connection:
-                connection.connect()
+                connection.ensure_connection(max_retries=0)
         except Exception:  # kombu and redis-py have no common error
             return False
         return True

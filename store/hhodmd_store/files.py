@@ -19,6 +19,7 @@ from tempfile import mkdtemp
 
 SOURCE = "source"
 OUTPUT = "output"
+CACHE = "cache"
 RESULT = "result.npz"
 _RESERVE_BYTES = 256 * 2**20
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hhodmd_engine.description import Description
-from hhodmd_store import datasets, imports, uploads
+from hhodmd_store import access, datasets, imports, uploads
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ImportRequest
 from hhodmd_store.files import OUTPUT, SOURCE, link_or_copy
@@ -46,7 +46,7 @@ def import_dataset(store: Store, user: str, request: ImportRequest, idempotency_
             link_or_copy(store.files.upload(upload.id), staged / SOURCE)
             dataset.filename, dataset.sha256, reserved = upload.filename, upload.sha256, upload.length
         elif request.dataset is not None:
-            _take_file_of(store, datasets.get(store, user, request.dataset), dataset, staged)
+            _take_file_of(store, request.dataset, dataset, staged)
         elif request.path is not None:
             _take_path(store, request.path, dataset)
         dataset.filename = request.filename or dataset.filename
@@ -59,7 +59,10 @@ def _take_path(store: Store, given: str, dataset: DatasetRow) -> None:
     dataset.path, dataset.fingerprint, dataset.filename = str(path), imports.fingerprint(path, roots), Path(given).name
 
 
-def _take_file_of(store: Store, other: DatasetRow, dataset: DatasetRow, staged: Path) -> None:
+def _take_file_of(store: Store, other_id: str, dataset: DatasetRow, staged: Path) -> None:
+    """Only for its owner: a shared dataset's file may hold other arrays, which were not shared."""
+    with store.reading() as session:
+        other = access.owned(session, DatasetRow, dataset.owner, other_id)
     if other.snapshot_count is not None:
         raise refusal("conflict", "A live run has no file to read in another way. Open a new one.", "dataset")
     if other.path is None:

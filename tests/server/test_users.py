@@ -83,6 +83,7 @@ def test_shared_things_can_be_read_and_not_changed(server, operations):
     for method, path in operations:
         if "{dataset_id}" in path or "{job_id}" in path:
             assert try_route(dave, method, path, ids).status_code == (200 if method == "GET" else 403), (method, path)
+    refused(dave.post("/v1/datasets/import", json={"dataset": ids["dataset_id"]}), 403)
     assert ids["job_id"] in dave.get("/v1/jobs").text
     own = dave.run(ids["dataset_id"], **QUICK)
     assert own["status"] == "succeeded"

@@ -11,8 +11,8 @@ from hhodmd_engine.resources import Resources
 from hhodmd_engine.spec import Spec
 from hhodmd_store import leases, quotas
 from hhodmd_store.database import OUTAGES
-from hhodmd_store.files import remove
-from hhodmd_store.problems import Refusal, explain, problem, refusal
+from hhodmd_store.files import CACHE, remove
+from hhodmd_store.problems import DISK_FULL, Refusal, explain, problem, refusal
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
@@ -81,7 +81,7 @@ class Attempt:
                 threads=self.threads,
                 memory_limit=int(store.settings.job_memory_limit),
                 scratch_dir=folder,
-                cache_dir=source.home / "cache" if settled else None,
+                cache_dir=source.home / CACHE if settled else None,
             ),
         )
 
@@ -123,6 +123,7 @@ class Attempt:
         store, job = self.store, self.job
         if isinstance(outcome, Done):
             try:
+                store.files.require_space(0)  # a result must not live in the database's reserve
                 kept = self._persist(partial(leases.succeed, store, job, outcome.info))
             except OSError as error:
                 outcome = Failed(explain(error) or problem("internal", f"Storing the result failed: {error.strerror}."))
@@ -131,6 +132,8 @@ class Attempt:
                 return
         remove(leases.attempt_folder(store, job))  # first, since the disk may be full
         if isinstance(outcome, Failed):
+            if outcome.error == DISK_FULL:
+                remove(store.files.dataset(job.dataset_id) / CACHE)
             log.warning("job=%s failed: %r %s", job.id, outcome.error.detail, outcome.trace or "")
             self._persist(partial(leases.fail, store, job, outcome.error))
         elif isinstance(outcome, Interrupted):
@@ -144,6 +147,6 @@ class Attempt:
             try:
                 return change()
             except OUTAGES as error:
-                log.warning("job=%s waits for the database: %s", self.job.id, getattr(error, "orig", error))
+                log.debug("job=%s waits for the database: %s", self.job.id, getattr(error, "orig", error))
                 if self.stopping.wait(1):
                     return False

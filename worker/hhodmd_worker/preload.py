@@ -2,6 +2,7 @@
 
 import gc
 import signal
+from importlib import import_module
 from multiprocessing import spawn
 
 # Ctrl-C and service managers signal the whole process group, but it is for the worker to stop its children.
@@ -11,6 +12,15 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 # Each child would otherwise import the program's __main__ again: slow, and wrong for a script without a main guard.
 vars(spawn).update(_fixup_main_from_path=lambda _: None, _fixup_main_from_name=lambda _: None)
 
-import hhodmd_worker.work  # noqa: E402, F401
+for module in (
+    "hhodmd_worker.work",
+    # Loaded on first use otherwise, which would be once in every child.
+    "hhodmd_engine.result_file",
+    "hhodmd_engine.readers.archive",
+    "hhodmd_engine.readers.table",
+    "numpy.ma",
+    "numpy.random",
+):
+    import_module(module)
 
 gc.freeze()  # so that a child's collections do not copy the inherited pages

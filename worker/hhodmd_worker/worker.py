@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -39,6 +40,8 @@ class Worker:
         self._changed = threading.Condition()
         self._busy = 0  # threads that are claiming or supervising
         self._running = 0
+        self._reachable_since: float | None = time.monotonic()
+        self._grace_seconds = store.settings.lease_seconds / 4
         celery = store.bell.celery
 
         def work(job_id: str) -> None:
@@ -124,14 +127,22 @@ class Worker:
         return max(1, settings.worker_threads // min(settings.slots, self._running + waiting))
 
     def _reconcile(self) -> None:
-        leases.release_expired(self._store)
-        self._ring_for_waiting()
+        """No lease could be renewed while the database was away, so their holders get a moment to do so."""
+        try:
+            if self._reachable_since is not None and time.monotonic() - self._reachable_since > self._grace_seconds:
+                leases.release_expired(self._store)
+            self._ring_for_waiting()
+        except OUTAGES as error:
+            if self._reachable_since is not None:
+                log.warning("The database cannot be used, and work waits for it: %s", getattr(error, "orig", error))
+            self._reachable_since = None
+        else:
+            self._reachable_since = self._reachable_since or time.monotonic()
 
     def _ring_for_waiting(self) -> None:
         """Only a worker with a free slot rings, so messages cannot pile up."""
-        if (free := self._store.settings.slots - self._busy) > 0:
-            for job_id in leases.waiting(self._store, free):
-                self._store.bell.ring(job_id)
+        for job_id in leases.waiting(self._store, max(self._store.settings.slots - self._busy, 0)):
+            self._store.bell.ring(job_id)
 
     def _convert_out_of_turn(self) -> bool:
         """Someone waits to see how their file was read, and should not wait for an hour's analysis."""
@@ -144,9 +155,8 @@ class Worker:
             while not self._stopping.is_set():
                 try:
                     pause = 0 if chore() else seconds
-                except OUTAGES as error:
-                    log.warning("The database cannot be used: %s", getattr(error, "orig", error))
-                    pause = max(seconds, 2)
+                except OUTAGES:
+                    pause = seconds  # the reconciler reports it
                 except Exception:
                     log.exception("A chore failed")
                     pause = max(seconds, 2)

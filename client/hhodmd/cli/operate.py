@@ -65,6 +65,7 @@ def create_key(name: Name, data_dir: DataDir = None) -> None:
 
     with _store(data_dir) as store:
         print(users.create_key(store, name))
+        typer.echo(f"This is {name}'s key for the server whose data are in {store.files.root}.", err=True)
 
 
 @keys.command("list")

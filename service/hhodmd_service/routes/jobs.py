@@ -1,4 +1,4 @@
-import asyncio
+import time
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
@@ -11,15 +11,13 @@ from hhodmd_engine.errors import HhodmdError
 from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
-from hhodmd_service.waiting import Wait
+from hhodmd_service.waiting import Wait, pause
 from hhodmd_store import access, jobs
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.documents import JobDocument, JobRequest, JobStatus, Label, Page, Sharing
 from hhodmd_store.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
-
-_EVENT_SECONDS = 0.1
 
 
 @router.post("", status_code=202, responses=documented(403, 404, 409, 413, 422, 507))
@@ -71,13 +69,13 @@ def delete_job(job_id: Id, store: StoreDep, user: User) -> None:
 @router.get("/{job_id}/events", response_class=EventSourceResponse, responses=documented(404, 422))
 async def follow_job(request: Request, job: VisibleJob, store: StoreDep, user: User) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events named `job`, each with the job's document: now, and whenever it changes, until it ends."""
-    told, latest = None, job.document()
+    told, latest, began = None, job.document(), time.monotonic()
     while not request.app.state.stopping.is_set():
         if latest != told:
             yield ServerSentEvent(event="job", raw_data=(told := latest).model_dump_json())
         if latest.finished:
             return
-        await asyncio.sleep(_EVENT_SECONDS)
+        await pause(began)
         try:
             latest = (await run_in_threadpool(jobs.get, store, user, job.id)).document()
         except OUTAGES:
