@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from hhodmd import Client, DataError, JobCancelled, Refusal, Spec, SpecError, Wa
 from hhodmd_engine import analyze, figures, load, read
 from tests.client.flames import OPTIONS, flame
 from tests.server.running import start_server
-from tests.support import DT, shared, wave
+from tests.support import DT, require, shared, wave
 
 DESCRIBED = {"dt": DT, "names": ["T", "OH"]}
 
@@ -148,6 +149,8 @@ def test_an_id_stays_text(client, typed):
     ],
 )
 def test_a_folder_or_series_is_read_as_it_is_locally(client, source, options):
+    if source.startswith(("openfoam", "vtk")):
+        require(find_spec("pyvista"), "pyvista")
     local = read(shared(source), **options)
     remote = client.upload(shared(source), **options)
     assert remote.info().model_dump(exclude={"notes"}) == local.info().model_dump(exclude={"notes"})

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,8 @@ def test_the_slurm_step_submits_what_the_solver_wrote(hook, client, flame_file):
 
 
 def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
-    edges, times = [np.arange(5.0), np.arange(4.0), np.arange(2.0)], 0.01 * np.arange(1, 21)
+    require(find_spec("pyvista"), "pyvista")
+    edges, times = np.arange(13.0), 0.01 * np.arange(1, 21)
     case = write_case(tmp_path / "cavity", edges, times, {"T": 300 + wave(times, points=12).T})
     shutil.copy(HOOKS / "Allrun", case)
     script(
