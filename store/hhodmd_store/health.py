@@ -1,11 +1,17 @@
 """Whether the parts are alive, and how much work there is."""
 
+import socket
+
 from sqlalchemy import delete, func, select
 
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.documents import Readiness
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, WorkerRow
+from hhodmd_store.tables import DatasetRow, JobRow, WorkerRow, new_id
+
+
+def new_worker_id() -> str:
+    return f"{new_id()}@{socket.gethostname()}"
 
 
 def check_in(store: Store, worker_id: str) -> None:
@@ -20,9 +26,11 @@ def check_out(store: Store, worker_id: str) -> None:
         session.execute(delete(WorkerRow).filter_by(id=worker_id))
 
 
-def live_workers(store: Store) -> int:
+def live_workers(store: Store, *, on_this_host: bool = False) -> int:
     with store.reading() as session:
         alive = select(func.count()).where(WorkerRow.alive_until >= store.database.now(session))
+        if on_this_host:
+            alive = alive.where(WorkerRow.id.endswith(f"@{socket.gethostname()}", autoescape=True))
         return session.execute(alive).scalar_one()
 
 

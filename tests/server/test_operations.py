@@ -13,6 +13,10 @@ from tests.support import wave
 
 
 def test_readiness_needs_a_worker_and_jobs_wait_for_one(tmp_path):
+    def check():
+        with hhodmd_process(tmp_path / "check.log", "worker", "--check", data_dir=api.data_dir) as process:
+            return process.wait(60)
+
     with start_server(tmp_path, "api") as api:
         anyone = api.client()
         assert anyone.get("/healthz").status_code == 200
@@ -26,7 +30,9 @@ def test_readiness_needs_a_worker_and_jobs_wait_for_one(tmp_path):
         with hhodmd_process(tmp_path / "worker.log", "worker", data_dir=api.data_dir) as worker:
             assert api.http.job(job["id"], wait=60)["status"] == "succeeded"
             assert anyone.get("/readyz").json()["workers"] == 1
+            assert check() == 0
         assert worker.returncode == 0
+        assert check() != 0
         assert anyone.get("/readyz").status_code == 503
 
 

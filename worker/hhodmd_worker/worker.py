@@ -1,7 +1,6 @@
 """A Celery worker whose task supervises jobs, with the chores that keep the queue moving."""
 
 import logging
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from hhodmd_store import health, housekeeping, leases
 from hhodmd_store.bell import TASK
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.store import Store
-from hhodmd_store.tables import JobKind, new_id
+from hhodmd_store.tables import JobKind
 from hhodmd_worker import notify
 from hhodmd_worker.attempt import Attempt
 from hhodmd_worker.child import start_fork_server
@@ -35,7 +34,7 @@ class _Pool(TaskPool):  # type: ignore[misc]
 class Worker:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._id = f"{new_id()}@{socket.gethostname()}"
+        self._id = health.new_worker_id()
         self._stopping = threading.Event()
         self._changed = threading.Condition()
         self._busy = 0  # threads that are claiming or supervising

@@ -51,11 +51,24 @@ def api(host: Host = defaults.HOST, port: Port = defaults.PORT, data_dir: DataDi
 
 
 @app.command()
-def worker(data_dir: DataDir = None, threads: Threads = None, jobs: Jobs = None) -> None:
+def worker(
+    data_dir: DataDir = None,
+    threads: Threads = None,
+    jobs: Jobs = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Start none; exit with 0 if one is alive on this host.")
+    ] = False,
+) -> None:
     """Run a worker alone. It shares the API's data directory, database and broker."""
     from hhodmd import server
+    from hhodmd_store import health
 
-    server.run_worker(_settings(data_dir=data_dir, worker_threads=threads, worker_jobs=jobs))
+    if check:
+        with _store(data_dir) as store:
+            if not health.live_workers(store, on_this_host=True):
+                raise HhodmdError("No worker on this host has reported lately. Start one, or read its log.", "worker")
+    else:
+        server.run_worker(_settings(data_dir=data_dir, worker_threads=threads, worker_jobs=jobs))
 
 
 @keys.command("create")
