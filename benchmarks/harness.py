@@ -5,8 +5,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +73,12 @@ def gram_seconds(path: Path) -> float:
     tensor = np.load(path, mmap_mode="r")
     flat = tensor.reshape(-1, tensor.shape[-1])
     return measure(lambda: flat.T @ flat).seconds
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a module's function in a new process."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def private_memory(process: psutil.Process) -> int:

@@ -15,7 +15,7 @@ class Geometry:
     axes: tuple[Reals, ...] = ()  # a rectilinear grid: the positions along each spatial axis
     points: Reals | None = None  # otherwise (space..., 2 or 3): the position of every point
     labels: tuple[str, ...] = ()  # one for each of the axes, or for each coordinate of the points, with its unit
-    mesh: bytes | None = None  # a .vtu file whose cells (or points) are the dataset's points, in order
+    mesh: bytes | memoryview | None = None  # a .vtu file whose cells (or points) are the dataset's points, in order
 
     @property
     def known(self) -> bool:
@@ -51,5 +51,5 @@ class Geometry:
             axes=tuple(npz[key] for key in npz.keys if key.startswith("axis_")),
             points=npz["points"] if "points" in npz.keys else None,
             labels=tuple(npz["coordinate_labels"].tolist()) if "coordinate_labels" in npz.keys else (),
-            mesh=npz["mesh_vtu"].tobytes() if "mesh_vtu" in npz.keys else None,
+            mesh=npz["mesh_vtu"].data if "mesh_vtu" in npz.keys else None,
         )

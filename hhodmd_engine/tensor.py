@@ -113,18 +113,26 @@ class Tensor:
         """(variable, point): NaN at masked points."""
         return np.asarray(block @ np.full(self.count, 1 / self.count))
 
-    def prepared(self, block: Array, tile: Tile, means: Array | None = None) -> Array:
+    def prepared(self, block: Array, tile: Tile) -> Array:
         """A block as the analysis sees it: centred, times the root of the weights, and zero at masked points."""
-        means = self.means(block) if means is None else means
+        means = self.means(block)
         block = block - means[..., None] if self.center else block.copy(order="K")
         return self.weighted(block, tile, np.isnan(means))
 
-    def weighted(self, block: Array, tile: Tile, masked: Array) -> Array:
+    def prepared_rows(self, matrix: Array, means: Array, chosen: Array, tile: Tile) -> Array:
+        """The same for some points of one variable, whose means are known."""
+        rows = np.flatnonzero(chosen)
+        matrix = matrix.take(rows, axis=0) if self._time_is_fastest else matrix.T.take(rows, axis=1).T
+        if self.center:
+            matrix -= means[rows, None]
+        return self.weighted(matrix, tile, np.isnan(means[rows]), rows)
+
+    def weighted(self, block: Array, tile: Tile, masked: Array, rows: Indices | slice = slice(None)) -> Array:
         """In place."""
         if masked.any():
             block[masked] = 0
         if (weights := self.weights(tile)) is not None:
-            block *= np.sqrt(weights)[:, None]
+            block *= np.sqrt(weights[rows])[:, None]
         return block
 
     @cached_property

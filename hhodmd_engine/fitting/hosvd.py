@@ -63,11 +63,12 @@ def core(sketch: Sketch, projection: Projection, workers: Workers, resources: Re
     def project(group: Indices) -> None:
         space = [shape[first] if axis == first else length for axis, length in enumerate(tensor.space)]
         partial = resources.zeros((len(group), *space, tensor.count), tensor.dtype)
-        for tile in tensor.tiles(len(group), whole_axis=first):
+        for tile in filter(None, (sketch.crop(group, tile) for tile in tensor.tiles(len(group), whole_axis=first))):
             block = tensor.read(group, tile)
             box = (block if plain else tensor.prepared(block, tile)).reshape(len(group), *shape_of(tile), -1)
             target = partial[(slice(None), *tile[:first], slice(None), *tile[first + 1 :])]
-            np.matmul(factors[first].conj(), np.moveaxis(box, first + 1, -2), out=np.moveaxis(target, first + 1, -2))
+            factor = factors[first][:, tile[first]].conj()
+            np.matmul(factor, np.moveaxis(box, first + 1, -2), out=np.moveaxis(target, first + 1, -2))
         for axis in others:
             partial = along(axis + 1, factors[axis].conj(), partial, resources)
         whole[np.searchsorted(projection.sources, group)] = partial
@@ -83,9 +84,9 @@ def core_errors(
 
     def of_tile(tile: Tile) -> Reals:
         block = core.prepared(core.read(sources, tile), tile)
-        modes = np.tensordot(mixing, block @ coefficients, 1)
+        modes = np.tensordot(mixing, np.tensordot(block, coefficients, 1), 1)
         energy = squared_norms(block).sum(axis=-1)
-        block -= modes @ basis
+        block -= np.tensordot(modes, basis, 1)
         return np.column_stack([energy, squared_norms(block).sum(axis=-1), squared_norms(modes.mT)])
 
     totals = np.zeros((len(sources), 2 + len(basis)))

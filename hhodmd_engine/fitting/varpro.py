@@ -10,6 +10,7 @@ from hhodmd_engine.fitting.least_squares import SLOW
 from hhodmd_engine.linalg import adjoint, gram, squared_norms
 
 _MOST_STEPS = 30
+_FIRST_DAMPING = 1e-2
 _WORTHWHILE_GAIN = 0.01
 _FASTEST_DECAY = -3.0  # per snapshot
 _EXTRA_GROWTH = 1.0  # e-folds over the record, beyond what DMD-d found
@@ -37,7 +38,7 @@ def ridge_for(error: float) -> float:
 def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) -> Exponents:
     """Levenberg-Marquardt on the exponents, with Kaufman's Jacobian. It adds no modes."""
     targets = reduced.T.astype(complex)
-    point, damping = _evaluate(start, targets, offset, ridge), 1e-2
+    point, damping = _evaluate(start, targets, offset, ridge), _FIRST_DAMPING
     curvature, slope = _linearise(point, targets)
     for _ in range(_MOST_STEPS):
         scale = np.maximum(curvature.diagonal().real, np.finfo(float).tiny ** 0.5)
@@ -46,7 +47,7 @@ def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) ->
         if not trial.cost < point.cost:
             damping *= 8
             continue
-        settled = trial.cost > (1 - _WORTHWHILE_GAIN) * point.cost and np.abs(step).max() * start.snapshots < 0.1
+        settled = trial.cost > (1 - _WORTHWHILE_GAIN) * point.cost and damping <= _FIRST_DAMPING
         point, damping = trial, damping / 4
         if settled:
             break

@@ -1,11 +1,11 @@
 """The passes over the tensor that make its sketch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.arrays import Array, Indices
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.statistics import Statistics, scan
@@ -30,6 +30,18 @@ class Sketch:
     time: Covariance
     # For HOSVD alone, by axis of the tensor (0 is the variable axis); an axis that is too long has none.
     axes: dict[int, Covariance]
+    active: Array | None = None  # (variable, space...): the points that are not negligible; for HOSVD alone
+
+    def crop(self, variables: Indices, tile: Tile) -> Tile | None:
+        """The smallest box that holds the tile's active points, if it has any."""
+        if self.active is None:
+            return tile
+        found = self.active[(variables, *tile)].any(axis=0).nonzero()
+        if not len(found[0]):
+            return None
+        return tuple(
+            slice(side.start + at.min(), side.start + at.max() + 1) for side, at in zip(tile, found, strict=True)
+        )
 
 
 def build_sketch(
@@ -47,10 +59,10 @@ def build_sketch(
     def passes(number: int) -> _Pass:
         return _Pass(tensor, workers, resources, precise, lambda done: report((number + done) / (1 + len(axes))))
 
-    sketch = passes(0).over_time()
+    sketch = passes(0).over_time(note_active=hosvd and not precise and bool(tensor.space))
     sketch.statistics.varying(tensor)  # refuse unusable data before the other passes
     covariances = {
-        axis: passes(number).over_space(axis - 1) if axis else passes(number).over_variables()
+        axis: passes(number).over_space(sketch, axis - 1) if axis else passes(number).over_variables()
         for number, axis in enumerate(axes, 1)
     }
     return replace(sketch, axes=covariances)
@@ -64,20 +76,26 @@ class _Pass:
     precise: bool
     report: Report
 
-    def over_time(self) -> Sketch:
+    def over_time(self, *, note_active: bool) -> Sketch:
         tensor, count = self.tensor, len(self.tensor.names)
         covariance = self._covariance(count, tensor.points, tensor.count)
         statistics = Statistics.empty(count, tensor.dtype)
         masked = np.zeros(tensor.points, dtype=bool)
+        active = self.resources.zeros((count, *tensor.space), bool) if note_active else None
 
         def condense(task: tuple[Indices, Tile]) -> tuple[Statistics, Array, list[Array]]:
             variables, tile = task
             block = tensor.read(variables, tile)
             found, means, sizes = scan(tensor, variables, tile, block)
-            matrices: Iterable[Array] = tensor.prepared(block, tile, means)
-            if isinstance(covariance, Grams):
-                matrices = map(_without_negligible_rows, matrices, sizes)
-            return found, np.isnan(means.sum(axis=0)), [covariance.condense(matrix) for matrix in matrices]
+            matter = sizes > _NEGLIGIBLE * sizes.max(axis=1, keepdims=True)
+            if active is not None:
+                active.reshape(count, -1)[variables, tensor.run_of(tile)] = matter
+            matter |= not isinstance(covariance, Grams)
+            parts = [
+                covariance.condense(tensor.prepared_rows(*each, tile))
+                for each in zip(block, means, matter, strict=True)
+            ]
+            return found, np.isnan(means.sum(axis=0)), parts
 
         # A block with fewer rows than columns would cost more to add than to condense.
         tasks = self._tasks(min_points=1 if isinstance(covariance, Rows) else min(tensor.count, 2048))
@@ -88,19 +106,32 @@ class _Pass:
                 covariance.add(variable, part)
         if tensor.center:
             statistics = replace(statistics, fluctuation=covariance.energies())
-        return Sketch(tensor=tensor, statistics=statistics, masked_cells=int(masked.sum()), time=covariance, axes={})
+        return Sketch(
+            tensor=tensor,
+            statistics=statistics,
+            masked_cells=int(masked.sum()),
+            time=covariance,
+            axes={},
+            active=active,
+        )
 
-    def over_space(self, axis: int) -> Covariance:
+    def over_space(self, sketch: Sketch, axis: int) -> Covariance:
         tensor, length = self.tensor, self.tensor.space[axis]
         covariance = self._covariance(len(tensor.names), tensor.points // length * tensor.count, length)
 
-        def condense(task: tuple[Indices, Tile]) -> list[Array]:
-            variables, tile = task
+        def condense(task: tuple[Indices, Tile]) -> list[tuple[int, Array]]:
+            variables, whole = task
+            if (tile := sketch.crop(variables, whole) if isinstance(covariance, Grams) else whole) is None:
+                return []
             boxes = tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), *shape_of(tile), -1)
-            return [covariance.condense(np.moveaxis(box, axis, 0).reshape(length, -1).T) for box in boxes]
+            unfoldings = (np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes)
+            cropped = (tile[axis].start, length - tile[axis].stop)
+            return [
+                (j, np.pad(covariance.condense(each), cropped)) for j, each in zip(variables, unfoldings, strict=True)
+            ]
 
-        for (variables, _), parts in self._run(condense, self._tasks(whole_axis=axis)):
-            for variable, part in zip(variables, parts, strict=True):
+        for _, parts in self._run(condense, self._tasks(whole_axis=axis)):
+            for variable, part in parts:
                 covariance.add(variable, part)
         return covariance
 
@@ -131,10 +162,3 @@ class _Pass:
         for done, (task, outcome) in enumerate(zip(tasks, self.workers.map(work, tasks), strict=True), 1):
             yield task, outcome
             self.report(done / len(tasks))
-
-
-def _without_negligible_rows(matrix: Array, sizes: Reals) -> Array:
-    matter = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max())
-    if len(matter) > 0.9 * len(matrix):
-        return matrix
-    return matrix.take(matter, axis=0) if matrix.flags.c_contiguous else matrix.T.take(matter, axis=1).T

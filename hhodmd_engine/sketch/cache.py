@@ -55,6 +55,8 @@ def _members(sketch: Sketch) -> Iterator[tuple[str, Array]]:
     for name, covariance in covariances.items():
         yield name, covariance.matrices
         yield f"form_of_{name}", np.array(type(covariance).__name__)
+    if sketch.active is not None:
+        yield "active", sketch.active
     yield "masked_cells", np.array(sketch.masked_cells)
     yield from sketch.statistics.members().items()
 
@@ -70,5 +72,6 @@ def _load(path: Path, tensor: Tensor, resources: Resources, precise: bool) -> Sk
         statistics=Statistics(**{field.name: npz[field.name] for field in fields(Statistics)}),
         masked_cells=int(npz["masked_cells"]),
         time=covariance("time"),
+        active=npz["active"] if "active" in npz.keys else None,
         axes={int(key.removeprefix("axis_")): covariance(key) for key in npz.keys if key.startswith("axis_")},
     )

@@ -1,6 +1,7 @@
 """Tensors for the engine's tests."""
 
 from functools import cache
+from math import comb
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,3 +55,13 @@ def mean_error(result):
 
 def frequencies(result, cluster=0):
     return [mode.frequency for mode in result.summary().clusters[cluster].modes]
+
+
+def adjusted_rand_index(one, other):
+    labels = np.array([[variable.cluster for variable in each.summary().variables.values()] for each in (one, other)])
+    both, first, second = (
+        sum(comb(size, 2) for size in np.unique(part, axis=1, return_counts=True)[1])
+        for part in (labels, labels[:1], labels[1:])
+    )
+    by_chance = first * second / comb(labels.shape[1], 2)
+    return (both - by_chance) / ((first + second) / 2 - by_chance)

@@ -1,7 +1,6 @@
 """Our default method: its accuracy, its clusters, and that what it reports is true."""
 
 from itertools import combinations
-from math import comb
 
 import numpy as np
 import pytest
@@ -9,20 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hhodmd_engine import analyze
-from tests.engine.data import analyze_flame, flame, frequencies, mean_error, mixture, relative_error, run
+from tests.engine.data import (
+    adjusted_rand_index,
+    analyze_flame,
+    flame,
+    frequencies,
+    mean_error,
+    mixture,
+    relative_error,
+    run,
+)
 from tests.support import DT, wave
 
 TABLE_3 = {"d": 10, "svd_tol": 6e-4}
-
-
-def adjusted_rand_index(one, other):
-    labels = np.array([[variable.cluster for variable in each.summary().variables.values()] for each in (one, other)])
-    both, first, second = (
-        sum(comb(size, 2) for size in np.unique(part, axis=1, return_counts=True)[1])
-        for part in (labels, labels[:1], labels[1:])
-    )
-    by_chance = first * second / comb(labels.shape[1], 2)
-    return (both - by_chance) / ((first + second) / 2 - by_chance)
 
 
 @pytest.mark.parametrize(

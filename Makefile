@@ -1,0 +1,43 @@
+# Every target installs what it needs into .venv first.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint bench soak openapi
+
+demo: .venv/.base  ## Send the bundled flame through a real server and print its clusters
+	$(BIN)/hhodmd demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench  ## make bench ONLY="engine accuracy" runs some of the benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks.soak
+
+openapi: .venv/.base
+	$(BIN)/python -m hhodmd_service.contract > openapi/openapi.json
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("hhodmd needs Python 3.11 or newer: try make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[dev]'
+	touch $@
+
+.venv/.bench: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[dev,bench]'
+	touch $@
