@@ -1,12 +1,15 @@
 """Lists and descriptions, as a URL's query spells them."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
+from fastapi import Depends, Request
+from fastapi.dependencies.models import Dependant
 from pydantic import BeforeValidator, FiniteFloat
 from starlette.datastructures import QueryParams
 
 from hhodmd_engine.description import Description
-from hhodmd_engine.errors import SpecError, validated
+from hhodmd_engine.errors import SpecError, suggestion, validated
 
 
 def _split(values: list[str]) -> list[str]:
@@ -21,6 +24,23 @@ _SCHEMAS: dict[str, dict[str, Any]] = Description.model_json_schema()["propertie
 _FORMS = {name: [form for form in schema["anyOf"] if form["type"] != "null"] for name, schema in _SCHEMAS.items()}
 _LISTS = {name for name, forms in _FORMS.items() if forms[0]["type"] == "array"}
 _EXAMPLES = {"dt": 0.001, "names": ["T", "OH"]}
+
+
+async def _refuse_unknown(request: Request) -> None:
+    """A misspelt parameter would otherwise be ignored, and the answer be to another question."""
+    known = list(_parameter_names(request.scope["route"].dependant))
+    for given in request.query_params.keys() - known:
+        advice = suggestion(given, known) if known else "This route takes none."
+        raise SpecError(f"There is no parameter {given!r:.80}. {advice}", given)
+
+
+def _parameter_names(dependant: Dependant) -> Iterator[str]:
+    yield from (parameter.alias for parameter in dependant.query_params)
+    for dependency in dependant.dependencies:
+        yield from _parameter_names(dependency)
+
+
+EXACT_QUERY = [Depends(_refuse_unknown)]
 
 
 def description_from(query: QueryParams, *, ignoring: set[str]) -> Description:

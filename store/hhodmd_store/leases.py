@@ -91,11 +91,7 @@ def release(store: Store, attempt: JobRow, reason: str | None, *, only_if_expire
         log.warning("job=%s attempt %d ended early: %s", job.id, job.attempt, reason or "its worker is stopping")
         job.interruptions += reason is not None
         if job.interruptions >= store.settings.max_attempts:
-            detail = (
-                f"The {job.kind} was interrupted {job.interruptions} times, the last time because {reason}. "
-                "If it needs too much memory, use fewer variables or snapshots; otherwise tell the server's operator."
-            )
-            conclude(store, session, job, "failed", problem("crashed", detail))
+            conclude(store, session, job, "failed", _gave_up(job, reason))
             return
         store.trash(session, attempt_folder(store, job))
         job.status, job.stage, job.progress, job.lease_until = "queued", None, 0.0, None
@@ -123,6 +119,14 @@ def conclude(store: Store, session: Session, job: JobRow, status: JobStatus, err
         session.delete(job)
         if error is not None:
             _fail_dataset(store, session, job.id, error)
+
+
+def _gave_up(job: JobRow, reason: str | None) -> Problem:
+    what = f"was interrupted {job.interruptions} times, the last time because {reason}"
+    if job.kind == "conversion":  # a damaged file can crash the C library that parses it
+        return problem("invalid-data", f"Reading {job.filename} {what}. It may be damaged: write it again.", "data")
+    remedy = "If it needs too much memory, use fewer variables or snapshots; otherwise tell the server's operator."
+    return problem("crashed", f"The analysis {what}. {remedy}")
 
 
 def _fail_dataset(store: Store, session: Session, dataset_id: str, error: Problem) -> None:

@@ -61,6 +61,11 @@ def test_a_large_reconstruction_streams_as_npz_and_is_refused_as_json(server):
     assert "npz" in refused(server.http.get(f"/v1/jobs/{job}/reconstruction?variable=v0&format=json"), 413)
 
 
+def test_a_misspelt_parameter_is_not_ignored(server, job):
+    assert "'times'" in refused(server.http.get(f"/v1/jobs/{job}/reconstruction?variable=T&time=0.1"), 422, "time")
+    assert "'status'" in refused(server.http.get("/v1/jobs?state=failed"), 422, "state")
+
+
 def test_a_download_resumes_by_range(server, job):
     whole = server.http.get(f"/v1/jobs/{job}/result.npz").content
     rest = server.http.get(f"/v1/jobs/{job}/result.npz", headers={"Range": "bytes=100-"})

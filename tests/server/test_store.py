@@ -147,6 +147,14 @@ def test_jobs_wait_for_a_conversion_and_share_its_failure(store):
     assert jobs.get(store, "alice", job).error["detail"] == "No rows."
 
 
+def test_a_file_that_keeps_killing_its_reader_is_bad_data(store):
+    dataset = add_dataset(store, body=b"t,u\n")
+    while conversion := leases.claim(store):
+        leases.release(store, conversion, "its process was killed by SIGSEGV")
+    error = datasets.get(store, "alice", dataset).document().error
+    assert (error.status, "SIGSEGV" in error.detail) == (422, True)
+
+
 def test_a_dataset_whose_commit_fails_leaves_no_orphan(store):
     def fail_once_moved(_):
         if any((store.files.root / "datasets").iterdir()):

@@ -11,7 +11,7 @@ from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Varia
 from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
-from hhodmd_service.query import Integers, Numbers, description_from, description_parameters
+from hhodmd_service.query import EXACT_QUERY, Integers, Numbers, description_from, description_parameters
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_service.waiting import Patience, Wait
 from hhodmd_store import access, datasets, intake, quotas, uploads
@@ -62,7 +62,7 @@ async def upload_dataset(
     return await _answer(store, dataset, wait, response)
 
 
-@router.post("/import", status_code=201, responses=documented(403, 404, 409, 413, 422, 507))
+@router.post("/import", dependencies=EXACT_QUERY, status_code=201, responses=documented(403, 404, 409, 413, 422, 507))
 async def import_dataset(
     body: ImportRequest, response: Response, store: StoreDep, user: User, wait: Wait, key: IdempotencyKey = None
 ) -> DatasetDocument:
@@ -77,7 +77,7 @@ async def import_dataset(
     return document
 
 
-@router.get("", responses=documented(422))
+@router.get("", dependencies=EXACT_QUERY, responses=documented(422))
 def list_datasets(store: StoreDep, user: User, pager: Paging) -> Page[DatasetDocument]:
     """Your own, and those that others share."""
     return pager.page([row.document() for row in datasets.page(store, user, cursor=pager.cursor, limit=pager.fetch)])
@@ -99,7 +99,9 @@ def delete_dataset(dataset_id: Id, store: StoreDep, user: User) -> None:
     datasets.delete(store, user, dataset_id)
 
 
-@router.get("/{dataset_id}/snapshots", responses=ARRAY_RESPONSE | documented(403, 404, 409, 413, 422))
+@router.get(
+    "/{dataset_id}/snapshots", dependencies=EXACT_QUERY, responses=ARRAY_RESPONSE | documented(403, 404, 409, 413, 422)
+)
 def get_snapshots(
     values: DatasetValues,
     variable: Variable,

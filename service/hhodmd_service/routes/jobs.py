@@ -11,13 +11,14 @@ from hhodmd_engine.errors import HhodmdError
 from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
+from hhodmd_service.query import EXACT_QUERY
 from hhodmd_service.waiting import Wait, pause
 from hhodmd_store import access, jobs
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.documents import JobDocument, JobRequest, JobStatus, Label, Page, Sharing
 from hhodmd_store.tables import JobRow
 
-router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=EXACT_QUERY)
 
 
 @router.post("", status_code=202, responses=documented(403, 404, 409, 413, 422, 507))

@@ -8,10 +8,10 @@ from hhodmd_engine.summary import Summary
 from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, place
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
 from hhodmd_service.errors import documented
-from hhodmd_service.query import Integers, Numbers
+from hhodmd_service.query import EXACT_QUERY, Integers, Numbers
 from hhodmd_store import jobs
 
-router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], dependencies=EXACT_QUERY)
 
 _ARRAY = ARRAY_RESPONSE | documented(404, 409, 413, 422)
 _FILE: dict[str, Any] = {"content": {NPZ: {"schema": {"type": "string", "format": "binary"}}}}
