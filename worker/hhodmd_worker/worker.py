@@ -15,7 +15,7 @@ from hhodmd_store import health, housekeeping, leases
 from hhodmd_store.bell import TASK
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.store import Store
-from hhodmd_store.tables import JobKind
+from hhodmd_store.tables import JobKind, JobRow
 from hhodmd_worker import notify
 from hhodmd_worker.attempt import Attempt
 from hhodmd_worker.child import start_fork_server
@@ -100,7 +100,7 @@ class Worker:
         try:
             job = None if self._stopping.is_set() else leases.claim(self._store, kind)
             if job is not None:
-                self._supervise(partial(Attempt, self._store, job, stopping=self._stopping))
+                self._supervise(job)
             return job is not None
         except OUTAGES:
             return False  # the reconciler rings again when the database is back
@@ -109,11 +109,11 @@ class Worker:
                 self._busy -= 1
                 self._changed.notify_all()
 
-    def _supervise(self, attempt: Callable[[int], Attempt]) -> None:
+    def _supervise(self, job: JobRow) -> None:
         with self._changed:
             self._running += 1
         try:
-            attempt(self._share_of_cores()).run()
+            Attempt(self._store, job, self._share_of_cores(), self._stopping).run()
         finally:
             with self._changed:
                 self._running -= 1
