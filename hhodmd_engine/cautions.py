@@ -22,6 +22,7 @@ def cautions(summary: Summary, models: list[Model]) -> Iterator[str]:
     if not summary.clusters:
         yield "Every variable is constant in time, so there are no modes. Check time_axis and the snapshots option."
     yield from _fit(summary, models)
+    yield from _overfit(models)
     yield from _forecast(summary)
     yield from _nyquist(summary)
     for number, cluster in enumerate(summary.clusters, 1):
@@ -57,6 +58,14 @@ def _fit(summary: Summary, models: list[Model]) -> Iterator[str]:
         remedy = "Raise d or lower svd_tol, or leave both out to have them calibrated."
     shares = listing((f"{name} ({errors[name]:.0%})" for name in poor), most=8)
     yield f"The fit is poor and explains little: its error is a large share of the fluctuation of {shares}. {remedy}"
+
+
+def _overfit(models: list[Model]) -> Iterator[str]:
+    if crowded := [model.exponents for model in models if model.exponents.crowded]:
+        yield (
+            f"{crowded[0].mode_count} modes for {crowded[0].snapshots} snapshots can fit anything, noise too, so small "
+            "errors mean little. Raise svd_tol above the noise, or leave it out to have it calibrated."
+        )
 
 
 def _forecast(summary: Summary) -> Iterator[str]:

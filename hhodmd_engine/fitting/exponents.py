@@ -7,6 +7,7 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
 
+_CROWDED = 0.6
 _VANISHED = 1e-100  # smaller values would become subnormal in products, which processors handle very slowly
 
 
@@ -35,6 +36,11 @@ class Exponents:
     @property
     def mode_count(self) -> int:
         return int(self.multiplicity.sum())
+
+    @property
+    def crowded(self) -> bool:
+        """So many modes for the snapshots that they would fit any data."""
+        return self.mode_count > _CROWDED * self.snapshots
 
     @property
     def peaks(self) -> Reals:

@@ -28,7 +28,7 @@ def refine(sketch: Sketch, model: Model, settings: Settings) -> Model:
     cluster = _Cluster(sketch, model)
     own = cluster.reduced(cluster.fluctuations)
     best = model
-    if (model.squared_errors > cluster.exact).any():
+    if (model.squared_errors > cluster.exact).any() and not model.exponents.crowded:
         best = cluster.moved(own) or model
     # Far below the error that is left, so that dropping such a mode costs nothing.
     negligible = max(float(np.sqrt((best.squared_errors / cluster.fluctuations).min())) / 10, _NEGLIGIBLE_MODE)

@@ -36,7 +36,7 @@ class Sketch:
         """The smallest box that holds the tile's active points, if it has any."""
         if self.active is None:
             return tile
-        found = self.active[(variables, *tile)].any(axis=0).nonzero()
+        found = np.nonzero(self.active[:, *tile][variables].any(axis=0))
         if not len(found[0]):
             return None
         return tuple(

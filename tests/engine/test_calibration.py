@@ -67,6 +67,11 @@ def test_a_turbulent_combustor_is_said_not_to_forecast(options):
     )
 
 
+def test_a_tolerance_below_the_noise_is_warned_of():
+    noisy = wave() + 0.01 * np.random.default_rng(0).normal(size=(32, 200))
+    assert warned(analyze(noisy, dt=DT, d=10, svd_tol=1e-3), "can fit anything")
+
+
 def test_a_mode_at_the_nyquist_limit_is_warned_of():
     assert warned(analyze(wave(frequency=500), dt=DT), "Nyquist")
 
