@@ -99,9 +99,10 @@ def clusters(scene: Scene) -> Figure:
     if left_out := len(scene.summary.clusters) - len(rows):
         rows.append(["", f"and {left_out} more clusters", "", "", "", ""])
     rows.insert(0, ["Cluster", "Variables", frequencies, "Modes", "RRMSE", "Stability"])
-    edges = np.cumsum([0, *(_LINE * (row[1].count("\n") + 1) + 2 * _PADDING for row in rows)])
-    figure = Figure(figsize=(PAGE_WIDTH, edges[-1]))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_WIDTH), ylim=(edges[-1], 0))
+    edges = np.cumsum([_PADDING, *(_LINE * (row[1].count("\n") + 1) + 2 * _PADDING for row in rows)])
+    height = edges[-1] + _PADDING
+    figure = Figure(figsize=(PAGE_WIDTH, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_WIDTH), ylim=(height, 0))
     axes.set_axis_off()
     for place, row in enumerate(rows):
         _table_row(axes, row, edges[place] + _PADDING + _LINE * 0.78)

@@ -7,20 +7,25 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hhodmd_engine.arrays import Reals
+from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.palette import MASKED, colour
 from hhodmd_engine.figures.section import Section
-from hhodmd_engine.figures.style import PAGE_WIDTH, literal, sheet
+from hhodmd_engine.figures.style import PAGE_WIDTH, literal
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _FEW_POINTS = 40  # on a line: each gets a marker
 _WIDE = 0.6  # height over width
-_BAR_WIDTH, _BAR_GAP = 0.08, 0.06  # inches
+
+# In inches. Panels are placed by these: Matplotlib's own layout clips the labels of pictures drawn to scale.
+_BAR_WIDTH, _BAR_GAP = 0.08, 0.06
+_LEFT, _BOTTOM, _BESIDE, _TITLE, _CAPTION, _TICK_LABELS = 0.68, 0.6, 0.72, 0.46, 0.12, 0.16
+_TITLE_WIDTH = 1.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,17 +40,13 @@ class Panels:
     def __init__(self, section: Section, rows: int, columns: int, caption: str | None = None) -> None:
         self.section = section
         down, across = _arrangement(rows, columns, section.aspect)
-        beside = 0.72 if section.pixels is not None else 0.5  # inches that a panel's labels take
         widest = min(4.4 if across == 1 else 3.0, (3.2 if down == 1 else 2.3) / section.aspect)
-        self._width = min(max((PAGE_WIDTH - 0.4) / across - beside, 1.4), widest)
-        slot = max(self._width + beside, 1.9)
-        self.figure = sheet(across * slot + 0.4, down * (self._width * section.aspect + 0.42) + 0.45)
-        grid = self.figure.subplots(down, across, squeeze=False)
+        self._width = min(max((PAGE_WIDTH - _LEFT) / across - _BESIDE, 1.5), widest)
+        captions = [literal(text) for text in (caption, section.cut and section.cut.caption) if text]
+        self.figure, grid = _grid(section, down, across, self._width, ", ".join(captions))
         for axes in grid.flat:
             axes.set_axis_off()  # until it is given something to show
         self.axes = grid.flat[: rows * columns].reshape(rows, columns)
-        if captions := [literal(text) for text in (caption, section.cut and section.cut.caption) if text]:
-            self.figure.suptitle(", ".join(captions))
 
     def show(self, row: int, column: int, panel: Panel) -> Callable[[Reals], None]:
         """Draw a panel, and return a function that replaces its values."""
@@ -84,7 +85,6 @@ class Panels:
             interpolation="nearest",
         )
         axes.set_axis_on()
-        axes.set_box_aspect(section.aspect)
         axes.spines[:].set_visible(True)
         for axis, inches in ((axes.xaxis, self._width), (axes.yaxis, self._width * section.aspect)):
             axis.set_major_locator(MaxNLocator(max(2, round(2.4 * inches)), steps=[1, 2, 5, 10], min_n_ticks=2))
@@ -107,6 +107,25 @@ def _arrangement(rows: int, columns: int, aspect: float) -> tuple[int, int]:
         across = 2 if rows == 4 or aspect < _WIDE else 3
         return -(-rows // across), min(rows, across)
     return (columns, 1) if rows == 1 and aspect < _WIDE else (rows, columns)
+
+
+def _grid(section: Section, down: int, across: int, width: float, caption: str) -> tuple[Figure, Array]:
+    height, beside = width * section.aspect, max(_BESIDE, _TITLE_WIDTH - width)
+    between, above = _TITLE + _TICK_LABELS * (section.pixels is None), _TITLE + _CAPTION * bool(caption)
+    whole_width = _LEFT + across * (width + beside)
+    whole_height = _BOTTOM + down * (height + between) - between + above
+    figure = Figure(figsize=(whole_width, whole_height))
+    if caption:
+        figure.suptitle(caption, y=1 - 0.05 / whole_height)
+    margins = {
+        "left": _LEFT / whole_width,
+        "right": 1 - beside / whole_width,
+        "bottom": _BOTTOM / whole_height,
+        "top": 1 - above / whole_height,
+        "wspace": beside / width,
+        "hspace": between / height,
+    }
+    return figure, figure.subplots(down, across, squeeze=False, gridspec_kw=margins)
 
 
 def _power_of_ten(scale: ColourScale) -> tuple[float, str]:

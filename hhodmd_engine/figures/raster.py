@@ -38,10 +38,15 @@ def nearest_in_plane(points: Reals) -> tuple[Indices, tuple[Range, Range]]:
     pixels[..., 0], pixels[..., 1] = _centres(low[0], high[0], columns), _centres(low[1], high[1], rows)[:, None]
 
     tree = KDTree(points, balanced_tree=False)
-    distance, nearest = map(np.asarray, tree.query(pixels))
-    doubtful = distance > spacing
-    to_neighbours = np.ravel(tree.query(points[nearest[doubtful]], k=[_NEIGHBOURS + 1])[0])
-    nearest[doubtful] = np.where(distance[doubtful] > _REACH * to_neighbours, -1, nearest[doubtful])
+    # An exact search is slow far from every point, so a rough one, good to a factor of 2, rules those pixels out.
+    distance, nearest = map(np.asarray, tree.query(pixels, eps=1))
+    reach, doubtful = np.full(distance.shape, spacing), distance > spacing
+    asked, places = np.unique(nearest[doubtful], return_inverse=True)
+    to_neighbours = np.ravel(tree.query(points[asked], k=[_NEIGHBOURS + 1])[0])
+    reach[doubtful] = np.maximum(_REACH * to_neighbours[places], spacing)
+    near = distance <= 2 * reach
+    distance[near], nearest[near] = tree.query(pixels[near])
+    nearest[distance > reach] = -1
     return nearest, ((float(low[0]), float(high[0])), (float(low[1]), float(high[1])))
 
 

@@ -60,5 +60,4 @@ def _photograph(frame: Figure, dpi: int) -> Image.Image:
     frame.set_dpi(dpi)
     canvas = FigureCanvasAgg(frame)
     canvas.draw()  # type: ignore[no-untyped-call]
-    frame.set_layout_engine("none")  # so that nothing shifts between frames
     return Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB").quantize()  # type: ignore[no-untyped-call]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -105,8 +106,9 @@ class Scene:
 
     def reconstruction(self, name: str, times: Array) -> Reals:
         """(cell, time)"""
-        shown = _with_source(self._result, _Cells(self._result.source, self.section.index))
-        return np.atleast_2d(shown.reconstruct(name, times).real)
+        if len(self.section.cells) == prod(self._result.space):  # spares a copy of every mode
+            return self._result.reconstruct(name, times).real.reshape(-1, len(times))[self.section.cells]
+        return _with_source(self._result, _Cells(self._result.source, self.section.index)).reconstruct(name, times).real
 
     def snapshot(self, name: str) -> Snapshot:
         """At the stored snapshot nearest to the time asked for. Beyond the data there is no original."""
@@ -140,9 +142,12 @@ class Scene:
 
     @cached_property
     def _kept(self) -> Indices:
-        """The stored snapshots that no restart replaced."""
+        """The stored snapshots: all of them or, where times repeat as after a restart, those that were analysed."""
         assert self.dataset is not None
-        return Timeline.of(self.dataset.stamps).kept
+        stamps, window = self.dataset.stamps, self.summary.spec.snapshots
+        if (np.diff(stamps) > 0).all():
+            return np.arange(len(stamps))
+        return Timeline.of(stamps, window.as_slice() if window else slice(None)).kept
 
     def _probe(self, name: str) -> tuple[int, ...]:
         if self.options.point is not None:
@@ -217,4 +222,4 @@ class _Cells(_View):
 
     def fields(self, name: str) -> tuple[Array, Complexes]:
         mean, modes = self._source.fields(name)
-        return np.asarray(mean[self._index]), np.moveaxis(np.moveaxis(modes, 0, -1)[self._index], -1, 0)
+        return mean[self._index], np.moveaxis(np.moveaxis(modes, 0, -1)[self._index], -1, 0)

@@ -15,7 +15,7 @@ from hhodmd_engine.geometry import Geometry
 _MOST_ON_A_LINE = 20_000
 _FEWEST_FOR_A_PICTURE = 30  # scattered points; fewer are probes, and are listed by number
 _MESH_PLANES = 101
-_MOST_STRETCH = 8  # a longer picture is not drawn to scale
+_FLATTEST, _TALLEST = 1 / 8, 4  # height over width; beyond these a picture is not drawn to scale
 _HORIZONTAL_FIRST = ("x|lon|longitude", "y|lat|latitude", "z|depth|height|lev|level")
 
 
@@ -54,7 +54,7 @@ class Section:
             return 0.62
         (left, right), (bottom, top) = self.ranges
         true = (top - bottom) / (right - left)
-        return true if 1 / _MOST_STRETCH <= true <= _MOST_STRETCH / 2 else 0.62
+        return 1.5 if true > _TALLEST else 0.4 if true < _FLATTEST else true
 
     def picture(self, values: Reals) -> Reals:
         """One value for each cell, laid out as (row, column)."""
@@ -111,7 +111,7 @@ def _of_points(space: tuple[int, ...], points: Reals, labels: tuple[str, ...], o
     if len(shown) == 1 and len(spanned) == 3 and spread[spanned[2]] > 2 * spacing:
         cut = _cut(dict(enumerate(labels)), spanned[2], [_MESH_PLANES] * 3, options)
         depth = points[:, cut.axis].min() + spread[cut.axis] * cut.index / (_MESH_PLANES - 1)
-        cut = replace(cut, caption=f"{labels[cut.axis]} = {depth:.{max(0, 3 - int(np.log10(spread[cut.axis])))}f}")
+        cut = replace(cut, caption=f"{labels[cut.axis]} = {depth:z.{max(0, 3 - int(np.log10(spread[cut.axis])))}f}")
         axes = [axis for axis in range(3) if axis != cut.axis]
         places = np.column_stack([points[:, axes], points[:, cut.axis] - depth])
     else:

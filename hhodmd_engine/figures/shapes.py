@@ -57,7 +57,7 @@ def reconstruction(scene: Scene) -> Figure:
         miss = model - original
         panels.show(row, -1, Panel(title="Difference", values=miss, scale=ColourScale.centred(miss), unit=unit))
     if columns == 2:
-        panels.figure.legend(handles=panels.axes[0, 0].get_lines(), loc="outside lower center", ncols=2)
+        panels.figure.legend(handles=panels.axes[0, 0].get_lines(), loc="lower center", ncols=2, borderaxespad=0)
     return panels.figure
 
 

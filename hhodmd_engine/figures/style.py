@@ -19,7 +19,7 @@ _LONGEST_LEGEND = 24
 _SMALLEST_TYPE = 3.8  # points
 _SETTINGS: dict[str, Any] = {
     "font.size": 8,
-    "axes.titlesize": 8.5,
+    "axes.titlesize": 8,
     "figure.titlesize": 8.5,
     "axes.linewidth": 0.6,
     "axes.edgecolor": INK,

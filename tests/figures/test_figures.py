@@ -98,6 +98,8 @@ def test_after_a_restart_the_original_is_that_of_the_later_run():
     original = draw(result, "reconstruction", dataset=dataset, time=55 * DT).axes[0].lines[0]
     np.testing.assert_allclose(original.get_ydata(), wave([55 * DT])[:, 0])
     assert draw(result, "probe", dataset=dataset).axes[0].lines[0].get_ydata().max() <= 1
+    earlier_run, _ = analysed(values, {"snapshots": [0, 60]}, dt=None, times=times)
+    assert set(draw(earlier_run, "reconstruction", dataset=dataset).axes[0].lines[0].get_ydata()) == {99}
 
 
 def test_a_probe_goes_on_as_a_forecast():

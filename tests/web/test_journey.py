@@ -38,7 +38,8 @@ def test_choose_a_file_say_what_it_lacks_and_run(page):
         "axis 02variable axis 18space axis 212space axis 380time"
     )
     expect(page.get_by_role("list", name="Variables").get_by_role("listitem")).to_have_text(["T", "C2H2,a"])
-    page.get_by_role("button", name="Run").press("Enter")
+    expect(page.get_by_role("button", name="Run")).to_be_focused()
+    page.keyboard.press("Enter")
     expect(page.get_by_role("img", name="Mode 0 of T, f = 25")).to_be_visible()
     expect(page.locator("h1")).to_have_text("flämme.npy")
 
@@ -100,6 +101,26 @@ def test_watch_a_job_cancel_it_and_delete_it(page, server):
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#drop")).to_be_visible()
     assert server.http.get(f"/v1/jobs/{slow['id']}").status_code == 404
+
+
+def test_a_live_run_has_a_page_from_its_start(page, server):
+    live = server.http.post("/v1/datasets/live", json={"shape": [32], "description": {"dt": 1e-3}}).json()
+    page.goto(f"/datasets/{live['id']}")
+    expect(page.get_by_role("list", name="Axes")).to_contain_text("axis 10time")
+    server.http.put(f"/v1/datasets/{live['id']}/snapshots/0", content=wave().T.tobytes()).raise_for_status()
+    page.reload()
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_role("img", name="v0, original")).to_be_visible()
+
+
+def test_a_file_found_bad_later_says_why_and_can_be_read_again(page, server):
+    table = "p\n" + "\n".join(map(str, wave()[0]))
+    sent = server.http.post("/v1/datasets?filename=p.csv", content=table, headers={"Prefer": "wait=0"}).json()
+    page.goto(f"/datasets/{sent['id']}")
+    expect(page.locator(".problem").first).to_contain_text("Give dt")
+    page.locator("[name=dt]").fill("0.001")
+    page.get_by_role("button", name="Read it as a new dataset").click()
+    expect(page.get_by_role("button", name="Run")).to_be_visible()
 
 
 def test_a_colleague_signs_in_at_a_shared_link_and_sees_that_view(open_page, server):

@@ -46,13 +46,13 @@ def upload_page(request: Request, store: StoreDep, user: User, upload_id: str) -
 def dataset_page(
     request: Request, store: StoreDep, user: User, dataset: VisibleDataset, jobs_before: Cursor = None
 ) -> Response:
-    is_live = dataset.snapshot_count is not None
+    can_be_reread = dataset.snapshot_count is None and dataset.status != "converting"
     return page(
         request,
         "dataset.html",
         dataset=dataset.document(),
         analysis=forms.analysis(),
-        reading=None if is_live else forms.reading(Source.of(store, dataset).description()),
+        reading=forms.reading(Source.of(store, dataset).description()) if can_be_reread else None,
         jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, dataset=dataset.id)),
     )
 

@@ -3,6 +3,7 @@
 import { announce, request } from "./api.js";
 
 for (const button of document.querySelectorAll("[data-request]")) {
+  button.disabled = false;
   button.addEventListener("click", async () => {
     const { confirm: question, body, then } = button.dataset;
     if (question && !confirm(question)) return;

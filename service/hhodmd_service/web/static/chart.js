@@ -13,7 +13,7 @@ export function add(parent, tag, attributes = {}, text = "") {
 export function number(value, digits = 4) {
   const size = Math.abs(value);
   const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), 15)));
-  return (size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded)).replace("e+", "e").replaceAll("-", "−");
+  return (size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded)).replace("e+", "e").replaceAll("-", "−");
 }
 
 export const withUnit = (quantity, unit) => (unit ? `${quantity} [${unit}]` : quantity);

@@ -12,6 +12,7 @@ if (form) {
     const job = await (await request("POST", "/v1/jobs", { json })).json();
     location.assign(`/jobs/${job.id}`);
   });
+  form.querySelector("button").focus({ preventScroll: true });
 }
 
 if (converting) {

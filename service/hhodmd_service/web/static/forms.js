@@ -30,6 +30,7 @@ export function valuesOf(form) {
 
 export function onSubmit(form, send) {
   const [button, message] = [form.querySelector("button"), form.querySelector(".problem")];
+  button.disabled = false; // it comes disabled, or a quick hand would send the form before this script is there
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     button.disabled = true;

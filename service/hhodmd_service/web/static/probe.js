@@ -3,8 +3,6 @@
 import { newestOnly, slice } from "./api.js";
 import { Chart, add, extent, linear, responsive, withUnit } from "./chart.js";
 
-const LEGEND = { Original: "original", Reconstructed: "", Forecast: "forecast" };
-
 export class Probe {
   #redraw;
 
@@ -40,10 +38,5 @@ export class Probe {
     if (original) chart.line(stamps, original, "original");
     chart.line(times.subarray(0, last + 1), model.subarray(0, last + 1));
     chart.line(times.subarray(last), model.subarray(last), "forecast");
-    Object.entries(LEGEND).slice(original ? 0 : 1).forEach(([name, kind], place) => {
-      const [x, y] = [box.x + 120 * place, chart.bottom + 32];
-      add(chart.svg, "path", { class: `line ${kind}`, d: `M${x} ${y - 4}h16` });
-      chart.text(name, x + 21, y, "start");
-    });
   }
 }
