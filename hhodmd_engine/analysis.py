@@ -108,7 +108,7 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
     if len(fitter.variables):
         holdout = Holdout(fitter)
         settings, calibration, swept = _choose(fitter, holdout, settings, stage)
-        forecast = holdout.forecast_error(settings)
+        forecast = holdout.forecast_errors(settings)
 
     def with_true_errors(model: Model) -> Model:
         stage("clustering", 0)
@@ -129,14 +129,14 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
         variables=variables,
         constant_variables=[name for name in tensor.names if name not in variables],
         masked_cells=sketch.masked_cells,
-        forecast_error=forecast,
+        forecast_error=None if forecast is None else forecast.mean(),
         reduction=reporter.reduction(hierarchy.models),
         time_unit=dataset.time_unit,
         calibration=calibration,
         sweep=swept,
         warnings=list(tensor.timeline.notes),
     )
-    summary.warnings.extend(cautions(summary, hierarchy.models))
+    summary.warnings.extend(cautions(summary, spec, hierarchy.models, forecast, tensor.timeline.longest_step))
     return summary, [each.model for each in ranked]
 
 
@@ -151,7 +151,7 @@ def _choose(
         choices.append(calibrate(fitter, holdout, replace(base, scaling=scaling), d, svd_tol))
     if not spec.is_sweep:
         return *choices[0], None
-    swept = sweep(fitter, [settings for settings, _ in choices], partial(stage, "sweeping"))
+    swept = sweep(fitter, holdout, [settings for settings, _ in choices], partial(stage, "sweeping"))
     return *choices[swept.best], swept
 
 

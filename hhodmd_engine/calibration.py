@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from hhodmd_engine.fitting.decimation import harmless_stride
 from hhodmd_engine.fitting.dmd import delay_svd
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.refinement import EXACT
@@ -15,15 +16,16 @@ from hhodmd_engine.summary import Calibration, Trial
 
 _DELAYS = (1, 2, 5, 10, 20, 40, 80, 160, 320)
 _TOLERANCES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 8e-3, 4e-3, 2e-3, 1e-3, 5e-4, 2.5e-4, 1e-4, 4e-5, 1e-5, EXACT)
+_SAFE_DELAY = 5  # a shorter one may suit all the variables together, but not each cluster
 _GOOD_ENOUGH = 1e-3
 _POOR_VARIABLE = 0.008
 _NEARLY_BEST = 1.1
 _MUCH_BETTER = 3
-_UNFORECASTABLE = 0.5
 _PATIENCE = 4  # tighter tolerances to try after the last one that helped
 _MOST_MODES = 120
 _MOST_MODES_TO_REFINE = 12
-_DECIMATED_LENGTH = 2000
+_SHORT_RECORD = 4000
+_LONGEST_SPECTRUM_DELAY = 400
 _SPECTRUM_COMPONENTS = 10
 _SPECTRUM_RANK = 20
 
@@ -60,13 +62,13 @@ def _search(fitter: Fitter, holdout: Holdout, base: Settings, d: int | None, svd
     rows = len(fitter.variables) * fitter.sketch.tensor.points  # the fewer there are, the longer a delay is needed
     longest = max(min(holdout.length // 2, max(80, _DELAYS[-1] // rows)), 2)
     delays = [d] if d else [delay for delay in _DELAYS if delay <= longest]
-    strides = sorted({1, _stride(fitter, d)})
+    strides = sorted({1, _stride(fitter, base, d)})
     candidates = [replace(base, d=delay, stride=stride) for stride in strides for delay in delays]
     searches = fitter.workers.map(lambda each: list(_while_promising(holdout, each, tolerances)), candidates)
     attempts = list(chain.from_iterable(searches))
     trials = [attempt.trial for attempt in attempts]
     best = min((_score(trial) for trial in trials), default=np.inf)
-    if fitter.spec.refine and _GOOD_ENOUGH < best <= _UNFORECASTABLE and len(strides) == 1:
+    if fitter.spec.refine and _GOOD_ENOUGH < best <= holdout.no_skill and holdout.length < _SHORT_RECORD:
         # On a short record DMD-d is biased in ways that the refinement repairs, so give small models that chance too.
         worst_first = sorted(attempts, key=lambda attempt: -_score(attempt.trial))
         by_size = {
@@ -91,7 +93,7 @@ def _while_promising(holdout: Holdout, settings: Settings, tolerances: tuple[flo
 def _most_frugal(tried: list[Trial], holdout: Holdout) -> Trial | None:
     """None if nothing forecasts."""
     best = min((_score(trial) for trial in tried), default=np.inf)
-    if best > _UNFORECASTABLE:
+    if best > holdout.no_skill:
         return None
     margin = max(_NEARLY_BEST, 1 + 1 / (holdout.held_out or np.inf))  # a few snapshots make a noisy judge
     good = [trial for trial in tried if _score(trial) <= max(margin * best, _GOOD_ENOUGH)]
@@ -102,7 +104,7 @@ def _most_frugal(tried: list[Trial], holdout: Holdout) -> Trial | None:
         trial
         for trial in tried
         if _MUCH_BETTER * trial.fit_error < chosen.fit_error
-        and _score(trial) <= min(10 * _score(chosen), _UNFORECASTABLE)
+        and _score(trial) <= min(10 * _score(chosen), holdout.no_skill)
         and trial.mode_count <= holdout.length / 6
     ]
     if not closer or max(chosen.fit_error, _score(chosen)) <= _GOOD_ENOUGH:
@@ -112,21 +114,23 @@ def _most_frugal(tried: list[Trial], holdout: Holdout) -> Trial | None:
 
 
 def _smallest(trials: list[Trial]) -> Trial:
-    """Of those with about the fewest modes, the one with the shortest delay, which sees most of the record."""
+    """Of those with about the fewest modes, the one with the shortest safe delay, which sees most of the record."""
     fewest = min(trial.mode_count for trial in trials)
     frugal = [trial for trial in trials if trial.mode_count <= _NEARLY_BEST * fewest]
-    return min(frugal, key=lambda trial: (trial.stride, trial.refined, trial.d, _score(trial)))
+    return min(frugal, key=lambda trial: (trial.stride, trial.refined, trial.d < _SAFE_DELAY, trial.d, _score(trial)))
 
 
-def _stride(fitter: Fitter, d: int | None) -> int:
+def _stride(fitter: Fitter, base: Settings, d: int | None) -> int:
     """A delay that the user gave counts snapshots, and the paper has no decimation."""
-    return max(1, fitter.sketch.tensor.count // _DECIMATED_LENGTH) if fitter.spec.refine and d is None else 1
+    if d is not None or not fitter.spec.refine or fitter.sketch.tensor.count < _SHORT_RECORD:
+        return 1
+    return harmless_stride(fitter.snapshots_svd(base.scaling, fitter.variables, _SPECTRUM_COMPONENTS).reduced)
 
 
 def _for_a_spectrum(fitter: Fitter, base: Settings, d: int | None, svd_tol: float | None) -> Settings:
     """A long delay and a low rank, which bring out the strongest tones of data that nothing forecasts."""
-    count, stride = fitter.sketch.tensor.count, _stride(fitter, d)
-    d = d or max(2, min(count // stride, 2 * _DECIMATED_LENGTH) // 10)
+    count, stride = fitter.sketch.tensor.count, _stride(fitter, base, d)
+    d = d or max(2, min(count // stride // 10, _LONGEST_SPECTRUM_DELAY))
     settings = replace(base, d=d, stride=stride)
     if svd_tol is not None:
         return replace(settings, svd_tol=svd_tol)

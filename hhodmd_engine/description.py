@@ -63,7 +63,7 @@ class DatasetInfo(BaseModel):
     dtype: str
     names: list[str]
     units: dict[str, str]
-    dt: float = Field(description="The time step; the mean step where steps are uneven.")
+    dt: float = Field(description="The time step; after resampling, where steps are uneven.")
     t0: float
     time_unit: str | None
     weighted: bool

@@ -16,6 +16,7 @@ from hhodmd_engine.spec import Spec
 
 _PAPER_TOLERANCE_STEP = 0.02
 _PAPER_FIRST_CLUSTER = 6
+_MOST_SWAY = 3
 
 Finish = Callable[[Model], Model]
 
@@ -54,7 +55,9 @@ def nearby(fitter: Fitter, settings: Settings) -> list[Settings]:
     """With d two more or less, and with the tolerance halved or doubled."""
     longest = fitter.sketch.tensor.count // settings.stride - 1
     others = [replace(settings, d=min(max(settings.d + change, 1), longest)) for change in (-2, 2)]
-    return others + [replace(settings, svd_tol=settings.svd_tol * factor) for factor in (0.5, 2)]
+    return others + [
+        replace(settings, svd_tol=min(settings.svd_tol * factor, (1 + settings.svd_tol) / 2)) for factor in (0.5, 2)
+    ]
 
 
 def cluster(fitter: Fitter, settings: Settings, finish: Finish = lambda model: model) -> Hierarchy:
@@ -67,14 +70,16 @@ def cluster(fitter: Fitter, settings: Settings, finish: Finish = lambda model: m
         # One fit's errors jump whenever a mode comes or goes. The median of five nearby fits is much steadier.
         fitter.snapshots_svd(settings.scaling, left, settings.max_components)  # once, before the threads all want it
         models = list(fitter.workers.map(partial(fitter.flat_fit, left), [settings, *nearby(fitter, settings)]))
-        return finish(models[0]), np.median([fitter.errors(model) for model in models], axis=0)
+        own, *others = (fitter.errors(model) for model in models)
+        # But where nearby settings break down altogether, they say nothing of the variable.
+        return finish(models[0]), np.clip(np.median([own, *others], axis=0), own / _MOST_SWAY, own * _MOST_SWAY)
 
     levels = _split(fitter, judge)
     models = [level.model.only(level.taken) for level in levels]
     if len(levels) > 1:
         models.append(levels[0].model)
     # The last is the largest, so it starts first.
-    refined = list(fitter.workers.map(lambda model: fitter.refined(model, settings), reversed(models)))[::-1]
+    refined = list(fitter.workers.map(fitter.refined, reversed(models)))[::-1]
     final = [model if after is model else finish(after) for model, after in zip(models, refined, strict=True)]
     return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
 
@@ -133,7 +138,9 @@ def stability(fitter: Fitter, settings: Settings, levels: list[Level]) -> Reals:
         return [_share_together(theirs[np.searchsorted(fitter.variables, level.members)]) for level in levels]
 
     others = [other for other in nearby(fitter, settings) if other != settings]
-    return np.asarray(np.mean(list(fitter.workers.map(shares, others)), axis=0))
+    # Variables that are fitted exactly belong together, even if a shorter delay could not hold their modes.
+    exact = [fitter.errors(level.model)[level.taken].max() < EXACT for level in levels]
+    return np.where(exact, 1.0, np.mean(list(fitter.workers.map(shares, others)), axis=0))
 
 
 def _share_together(labels: Indices) -> float:

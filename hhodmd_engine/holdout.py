@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,13 @@ class Attempt:
     reduced: Array  # what they were fitted to
 
 
+class _Candidate(NamedTuple):
+    svd_tol: float
+    rank: int
+    exponents: Exponents
+    reduced: Array
+
+
 class Holdout:
     """A record too short to hold anything out is scored on itself."""
 
@@ -39,6 +46,7 @@ class Holdout:
         count = self._tensor.count
         self.held_out = count // 5 if count >= _SHORTEST_RECORD else 0
         self.length = count - self.held_out
+        self.no_skill = 0.5 if self.held_out < 100 else 0.8  # a longer test can tell a smaller gain from luck
         self._scored = slice(self.length if self.held_out else 0, count)
         self._fluctuations = fitter.sketch.statistics.fluctuation[fitter.variables]
         nothing = Exponents(np.zeros(0, complex), self._tensor.dtype.kind == "f", self.length)
@@ -46,12 +54,28 @@ class Holdout:
         usual = self._fluctuations * (count - self._scored.start) / count
         self._mean_errors = np.maximum(self._squared_errors(nothing, offset=True)[1], 0.01 * usual)
 
-    def forecast_error(self, settings: Settings) -> float | None:
-        attempt = next(self.attempts(settings, (settings.svd_tol,)), None) if self.held_out else None
-        return attempt.trial.forecast_error if attempt else None
+    def forecast_errors(self, settings: Settings) -> Reals | None:
+        """Each variable's, over that of its mean, with growing modes held as `reconstruct` holds them."""
+        fitted = next(self._candidates(settings, (settings.svd_tol,)), None) if self.held_out else None
+        if fitted is None:
+            return None
+        held = self._squared_errors(fitted.exponents, offset=self._tensor.center, may_grow=False)[1]
+        return np.asarray(np.sqrt(held / self._mean_errors))
 
     def attempts(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[Attempt]:
         """One for each of some falling tolerances, but for those that change nothing."""
+        for candidate in self._candidates(settings, tolerances):
+            trial = Trial(
+                d=settings.d,
+                svd_tol=candidate.svd_tol,
+                stride=settings.stride,
+                rank=candidate.rank,
+                mode_count=candidate.exponents.mode_count,
+                **self._scores(candidate.exponents),
+            )
+            yield Attempt(trial, candidate.exponents, candidate.reduced)
+
+    def _candidates(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[_Candidate]:
         found = self._fitter.snapshots_svd(settings.scaling, self._fitter.variables, settings.max_components)
         reduced = found.reduced[:, : self.length]
         sampled = decimated(reduced, settings.stride)
@@ -73,15 +97,7 @@ class Holdout:
             exponents = at_full_rate(exponents_of(delayed, self.length, offset=offset), settings.stride, self.length)
             exponents = select(exponents, reduced[:components], replace(settings, svd_tol=tol), offset=offset)
             if last != (last := (components, len(delayed.sigma), exponents.mode_count)):
-                trial = Trial(
-                    d=settings.d,
-                    svd_tol=tol,
-                    stride=settings.stride,
-                    rank=max(components, len(delayed.sigma)),
-                    mode_count=exponents.mode_count,
-                    **self._scores(exponents),
-                )
-                yield Attempt(trial, exponents, reduced[:components])
+                yield _Candidate(tol, max(components, len(delayed.sigma)), exponents, reduced[:components])
 
     def refined(self, attempt: Attempt) -> Trial:
         """Scored after variable projection, as the delivered model would be."""
@@ -102,7 +118,7 @@ class Holdout:
             "worst_forecast_error": float(np.sqrt(ratios.max())),
         }
 
-    def _squared_errors(self, exponents: Exponents, *, offset: bool) -> tuple[Reals, Reals]:
+    def _squared_errors(self, exponents: Exponents, *, offset: bool, may_grow: bool = True) -> tuple[Reals, Reals]:
         """On the snapshots that were fitted, and on those that are scored."""
         time, variables = self._fitter.sketch.time, self._fitter.variables
         coefficients, span = inverse(basis_of(exponents, offset=offset))
@@ -111,7 +127,9 @@ class Holdout:
         # Growing modes are held, as in a forecast, or left to grow, as an instability does: whichever is better.
         growth = exponents.log_mu.real.max(initial=0) * self.held_out
         steps, coefficients = np.arange(self._tensor.count)[self._scored], np.pad(coefficients, unseen)
-        bases = [basis_of(exponents, steps, offset=offset, grow=grow) for grow in {False, 0.1 < growth < 20}]
+        bases = [
+            basis_of(exponents, steps, offset=offset, grow=grow) for grow in {False, may_grow and 0.1 < growth < 20}
+        ]
         return fit, np.min(
             [squared_errors(time, variables, coefficients, each, self._scored) for each in bases], axis=0
         )

@@ -74,7 +74,7 @@ class Result:
         return modes[..., 0] if isinstance(index, int | np.integer) else modes
 
     def reconstruct(
-        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: Sequence[int] | None = None
+        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: int | Sequence[int] | None = None
     ) -> Array:
         """(space..., time) in physical units, at any absolute times; (time,) for one `point`.
 
@@ -83,8 +83,8 @@ class Result:
         exponents, steps = self._exponents_of(name), self._steps(times)
         mean, modes = self.source.fields(name)
         if point is not None:
-            self._check_point(point)
-            mean, modes = np.asarray(mean[tuple(point)]), np.moveaxis(modes, 0, -1)[tuple(point)]
+            index = self._index(np.atleast_1d(point).tolist())
+            mean, modes = np.asarray(mean[index]), np.moveaxis(modes, 0, -1)[index]
         with np.errstate(over="ignore", invalid="ignore"):
             basis = exponents.basis(steps, grow=grow)
         if not np.isfinite(basis).all():
@@ -110,19 +110,20 @@ class Result:
         spec = self._summary.spec
         if times is None:
             return np.arange(spec.shape[-1], dtype=float)
-        given = np.atleast_1d(np.asarray(times, dtype=float))
-        if given.ndim != 1 or not np.isfinite(given).all():
+        given = np.atleast_1d(times)
+        if given.ndim != 1 or given.dtype.kind not in "iuf" or not np.isfinite(given).all():
             raise SpecError(
                 f"times={times!r:.80} is not a list of finite times. Give one time or a flat list.", "times"
             )
         with np.errstate(over="ignore"):
-            return np.asarray((given - spec.t0) / spec.dt)
+            return np.asarray((given.astype(float) - spec.t0) / spec.dt)
 
-    def _check_point(self, point: Sequence[int]) -> None:
+    def _index(self, point: Sequence[int]) -> tuple[int, ...]:
         if len(point) != len(self.space) or not all(-n <= i < n for i, n in zip(point, self.space, strict=True)):
             raise SpecError(
                 f"point={tuple(point)} is not in a grid of shape {self.space}. Give one index for each axis.", "point"
             )
+        return tuple(point)
 
 
 def _chosen(index: int | Sequence[int] | slice | None, count: int, name: str) -> Indices:

@@ -110,6 +110,7 @@ class SweepRow(BaseModel):
     d: int
     svd_tol: float
     rrmse_mean: float = Field(description="Mean error of the variables, each in its own cluster.")
+    forecast_error: float | None
     mode_counts: list[int]
     clusters: list[list[str]]
     iterations: list[Iteration]
@@ -122,10 +123,10 @@ class PersistentFrequency(BaseModel):
 
 
 class Sweep(BaseModel):
-    """Every setting of a sweep. The rest of the summary is that of the row with the least error."""
+    """Every setting of a sweep. The rest of the summary is that of the best row."""
 
     rows: list[SweepRow]
-    best: int = Field(description="Index into rows.")
+    best: int = Field(description="Index into rows: the fewest modes among those that forecast about as well as any.")
     frequencies: list[PersistentFrequency]
     variables: list[str]
     together: list[list[float]] = Field(description="Share of the settings in which two variables share a cluster.")
@@ -139,7 +140,7 @@ class Summary(BaseModel):
     constant_variables: list[str]
     masked_cells: int = Field(description="Points at which some variable is missing at every time.")
     forecast_error: float | None = Field(
-        description="Error on the last fifth of the record when fitted on the rest; 1 is no better than the mean."
+        description="Mean error on the last fifth of the record when fitted on the rest; 1 is that of the mean."
     )
     reduction: Reduction
     time_unit: str | None = None

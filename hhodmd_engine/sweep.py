@@ -9,9 +9,12 @@ from hhodmd_engine.arrays import Indices, Reals
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.hierarchy import cluster, labels
+from hhodmd_engine.holdout import Holdout
 from hhodmd_engine.report import Reporter
 from hhodmd_engine.summary import PersistentFrequency, Sweep, SweepRow
 
+_NEARLY_BEST = 1.1
+_EQUAL_FORECASTS = 1e-3
 _SAME_FREQUENCY = 0.25  # of the record's resolution, 1 / (K dt)
 _SHORT_LIVED = 3.0  # e-folds over the record; the frequency of a mode that dies faster is not sharp
 
@@ -23,9 +26,9 @@ class _Outcome:
     frequencies: Reals
 
 
-def sweep(fitter: Fitter, settings: list[Settings], report: Callable[[float], None]) -> Sweep:
+def sweep(fitter: Fitter, holdout: Holdout, settings: list[Settings], report: Callable[[float], None]) -> Sweep:
     outcomes = []
-    for outcome in fitter.workers.map(lambda each: _run(fitter, each), settings):
+    for outcome in fitter.workers.map(lambda each: _run(fitter, holdout, each), settings):
         outcomes.append(outcome)
         report(len(outcomes) / len(settings))
     tensor = fitter.sketch.tensor
@@ -35,14 +38,22 @@ def sweep(fitter: Fitter, settings: list[Settings], report: Callable[[float], No
     resolution = 1 / (tensor.count * tensor.timeline.dt)
     return Sweep(
         rows=[outcome.row for outcome in outcomes],
-        best=int(np.argmin([outcome.row.rrmse_mean for outcome in outcomes])),
+        best=_best([outcome.row for outcome in outcomes]),
         frequencies=_persistent([outcome.frequencies for outcome in outcomes], _SAME_FREQUENCY * resolution),
         variables=[tensor.names[variable] for variable in fitter.variables],
         together=(together / len(outcomes)).tolist(),
     )
 
 
-def _run(fitter: Fitter, settings: Settings) -> _Outcome:
+def _best(rows: list[SweepRow]) -> int:
+    """The least error alone would always go to the setting that fits the most noise."""
+    forecasts = np.array([1.0 if row.forecast_error is None else row.forecast_error for row in rows])
+    sound = np.flatnonzero(forecasts <= _NEARLY_BEST * forecasts.min() + _EQUAL_FORECASTS)
+    return int(min(sound, key=lambda row: (max(rows[row].mode_counts), rows[row].rrmse_mean)))
+
+
+def _run(fitter: Fitter, holdout: Holdout, settings: Settings) -> _Outcome:
+    forecast = holdout.forecast_errors(settings)
     hierarchy, reporter = cluster(fitter, settings), Reporter(fitter, settings.scaling)
     levels = hierarchy.levels
     row = SweepRow(
@@ -50,6 +61,7 @@ def _run(fitter: Fitter, settings: Settings) -> _Outcome:
         d=settings.d,
         svd_tol=settings.svd_tol,
         rrmse_mean=np.concatenate([fitter.errors(model) for model in hierarchy.models]).mean(),
+        forecast_error=None if forecast is None else forecast.mean(),
         mode_counts=[model.exponents.mode_count for model in hierarchy.models],
         clusters=[reporter.names(model) for model in hierarchy.models],
         iterations=[reporter.iteration(level).model_copy(update={"singular_values": []}) for level in levels],

@@ -97,9 +97,11 @@ class Tensor:
         if isinstance(box, np.ma.MaskedArray):
             box = np.ma.filled(box.astype(self.dtype), np.nan)
         if self._time_is_fastest:
-            block = np.require(box, self.dtype, ["C", "A"]).reshape(len(variables), -1, self.count)
+            block = np.require(box, self.dtype, ["C", "A"]).reshape(len(variables), -1, box.shape[-1])
         else:  # leave time slowest: BLAS takes either order, and a transposition is dear
-            block = np.require(np.moveaxis(box, -1, 0), self.dtype, ["C", "A"]).reshape(self.count, len(variables), -1)
+            block = np.require(np.moveaxis(box, -1, 0), self.dtype, ["C", "A"]).reshape(
+                box.shape[-1], len(variables), -1
+            )
             block = np.moveaxis(block, 0, -1)
         if self.timeline.uneven is None:
             return block

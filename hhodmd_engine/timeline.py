@@ -12,6 +12,7 @@ MIN_SNAPSHOTS = 3
 _GAP_IN_MEDIAN_STEPS = 20
 _GAP_SHARE_OF_RECORD = 0.02
 _SAME_TIME = 1e-6  # in steps
+_MOST_UPSAMPLING = 4
 _MOST_AMPLIFICATION = 3
 _NEGLIGIBLE_JITTER = 1e-3  # in steps
 
@@ -22,13 +23,14 @@ class Timeline:
 
     t0: float
     dt: float
+    count: int
     kept: Indices
     uneven: Reals | None
     notes: tuple[str, ...]
 
     @property
-    def count(self) -> int:
-        return len(self.kept)
+    def longest_step(self) -> float:
+        return self.dt if self.uneven is None else float(np.diff(self.uneven).max())
 
     @property
     def times(self) -> Reals:
@@ -47,20 +49,24 @@ class Timeline:
         dt = float(times[-1] - times[0]) / (len(times) - 1)
         if abs((short := float(f"{dt:.12g}")) - dt) < 1e-14 * dt:
             dt = short  # 0.001, not 0.0010000000000000002
-        even = _is_even(times, dt)
-        if not even:
-            steps = np.diff(times)
-            notes.append(
-                f"The time steps are uneven ({steps.min():.4g} to {steps.max():.4g}), so the data were resampled "
-                f"to dt = {dt:.6g} by cubic interpolation."
-            )
-        return cls(t0=float(times[0]), dt=dt, kept=kept, uneven=None if even else times, notes=tuple(notes))
+        if _is_even(times, dt):
+            return cls(t0=float(times[0]), dt=dt, count=len(kept), kept=kept, uneven=None, notes=tuple(notes))
+        steps, count = np.diff(times), len(kept)
+        # Where a solver took short steps for long, something fast went on, and the mean step would alias it.
+        if (fine := np.quantile(steps, 0.25)) < 0.7 * dt:
+            count = min(round(steps.sum() / fine) + 1, _MOST_UPSAMPLING * count)
+            dt = float(steps.sum()) / (count - 1)
+        notes.append(
+            f"The time steps are uneven ({steps.min():.4g} to {steps.max():.4g}), so the data were resampled "
+            f"to dt = {dt:.6g} by cubic interpolation. Errors refer to the resampled data."
+        )
+        return cls(t0=float(times[0]), dt=dt, count=count, kept=kept, uneven=times, notes=tuple(notes))
 
     def interpolation(self) -> tuple[Indices, Reals]:
         """For each even time, the four stored snapshots around it and their cubic Lagrange weights."""
         assert self.uneven is not None
-        order, times = min(4, self.count), self.times
-        first = np.clip(np.searchsorted(self.uneven, times) - order // 2, 0, self.count - order)
+        order, times = min(4, len(self.kept)), self.times
+        first = np.clip(np.searchsorted(self.uneven, times) - order // 2, 0, len(self.kept) - order)
         neighbours = first + np.arange(order)[:, None]
         nodes = self.uneven[neighbours]
         weights = np.ones(nodes.shape)

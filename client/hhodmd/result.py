@@ -46,9 +46,10 @@ class RemoteResult(Result):
         return arrays.fetch_indexed(self._connection, f"{self._path}/modes", index, count, variable=name)
 
     def reconstruct(
-        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: Sequence[int] | None = None
+        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: int | Sequence[int] | None = None
     ) -> Array:
-        path, query = f"{self._path}/reconstruction", {"variable": name, "grow": grow, "point": arrays.commas(point)}
+        index = None if point is None else np.atleast_1d(point).tolist()
+        path, query = f"{self._path}/reconstruction", {"variable": name, "grow": grow, "point": arrays.commas(index)}
         if times is None:
             return arrays.fetch(self._connection, path, **query)
         self._steps(times)  # refuses what is not a flat list of times

@@ -35,6 +35,7 @@ def main() -> None:
             arguments.out,
             flame=np.stack([compressible(tensor[names.index(name)]) for name in NAMES]),
             names=NAMES,
+            units=["K"] + [""] * (len(NAMES) - 1),
             times=library["dt"] * np.arange(tensor.shape[-1]),
             x=np.linspace(library["x_knots"][0], library["x_knots"][-1], NX),
             r=np.linspace(0, R_MAX, NY),

@@ -56,7 +56,7 @@ def iterations(source: Source, path: Path) -> None:
 
 
 def sweep(source: Source, path: Path) -> None:
-    swept, fields = source.result.summary().sweep, ["scaling", "d", "svd_tol", "rrmse_mean"]
+    swept, fields = source.result.summary().sweep, ["scaling", "d", "svd_tol", "rrmse_mean", "forecast_error"]
     assert swept is not None
     rows = (
         [*_values(row, fields), len(row.clusters), sum(row.mode_counts), place == swept.best]

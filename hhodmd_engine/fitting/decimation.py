@@ -9,6 +9,19 @@ from hhodmd_engine.arrays import Array
 from hhodmd_engine.fitting.exponents import Exponents
 
 _FILTER_HALF_WIDTH = 5  # in strides
+_PASSBAND = 0.3  # cycles per stride that the filter leaves nearly whole
+_DECIMATED_LENGTH = 2000
+_SEGMENT = 1024
+_NOTABLE_POWER = 0.02  # of the strongest
+
+
+def harmless_stride(reduced: Array) -> int:
+    """The stride that leaves about 2,000 snapshots, or less if its filter would remove something that stands out."""
+    segments = sliding_window_view(reduced, _SEGMENT, axis=1)[:, :: _SEGMENT // 2]
+    power = (np.abs(np.fft.fft(segments * np.hanning(_SEGMENT))) ** 2).sum(axis=(0, 1))  # Welch's estimate
+    stands_out = power >= min(max(_NOTABLE_POWER * power.max(), 4 * np.median(power)), power.max())
+    fastest = np.abs(np.fft.fftfreq(_SEGMENT))[stands_out].max()  # in cycles per snapshot
+    return max(1, min(reduced.shape[1] // _DECIMATED_LENGTH, int(_PASSBAND / max(fastest, 1 / _SEGMENT))))
 
 
 def decimated(reduced: Array, stride: int) -> Array:

@@ -80,6 +80,11 @@ class Exponents:
         dynamics = self.dynamics(steps, grow=grow)
         return np.vstack([dynamics.real, -dynamics[self.paired].imag]) if self.real else dynamics
 
+    def row_energies(self) -> Reals:
+        """For each row of the basis, its squared norm; the mean of the two for a pair, whatever its phase."""
+        energies = (self.envelopes() ** 2).sum(axis=1) / self.multiplicity
+        return np.append(energies, energies[self.paired])
+
     def to_coefficients(self, modes: Complexes) -> Array:
         """From complex modes (..., mode) to their coefficients (..., mode_count) on the basis."""
         if not self.real:

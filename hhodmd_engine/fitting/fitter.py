@@ -60,9 +60,9 @@ class Fitter:
         """With no HOSVD, and so no pass over the data."""
         return self._fit(tuple(variables), settings)
 
-    def refined(self, model: Model, settings: Settings) -> Model:
+    def refined(self, model: Model) -> Model:
         """The model to deliver."""
-        return refine(self.sketch, model, settings) if self.spec.refine else model
+        return refine(self.sketch, model) if self.spec.refine else model
 
     def _fit_uncached(self, members: tuple[int, ...], settings: Settings) -> Model:
         variables = np.array(members)

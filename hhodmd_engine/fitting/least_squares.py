@@ -19,25 +19,27 @@ _DEPENDENT = 1e-8
 _TRIAL_RIDGE = 1e-10
 
 
-def inverse(basis: Array, ridge: float = 0) -> tuple[Array, Array]:
-    """The pseudo-inverse of a basis, with a ridge on its rows at unit norm; and orthonormal rows with the same span."""
+def inverse(basis: Array) -> tuple[Array, Array]:
+    """The pseudo-inverse of a basis, and orthonormal rows with the same span."""
     if not len(basis):
         return adjoint(basis), basis
     lengths = np.sqrt(squared_norms(basis))
     u, sigma, vh = np.linalg.svd(adjoint(basis) / lengths, full_matrices=False)
     rank = int((sigma > _DEPENDENT * sigma[0]).sum())
-    u, sigma, vh = u[:, :rank], sigma[:rank], vh[:rank]
-    return u * (sigma / (sigma**2 + ridge**2)) @ vh / lengths, adjoint(u)
+    return u[:, :rank] / sigma[:rank] @ vh[:rank] / lengths, adjoint(u[:, :rank])
 
 
 def fit_modes(
     time: Covariance, variables: Indices, exponents: Exponents, *, offset: bool, ridge: float = 0
 ) -> tuple[Array, Reals]:
-    """The model's coefficients, and each variable's squared error."""
+    """The model's coefficients, and each variable's squared error. `ridge` weighs on each mode's norm."""
     basis = basis_of(exponents, offset=offset)
-    coefficients, span = inverse(basis, ridge)
-    left = coefficients @ (basis @ adjoint(span)) if ridge else adjoint(span)
-    return coefficients, time.squared_errors(variables, left, span)
+    coefficients, span = inverse(basis)
+    if not ridge:
+        return coefficients, time.squared_errors(variables, adjoint(span), span)
+    penalties = ridge**2 * np.append(exponents.row_energies(), [0] * offset)
+    coefficients = adjoint(np.linalg.solve(gram(adjoint(basis)) + np.diag(penalties), basis))
+    return coefficients, time.squared_errors(variables, coefficients @ (basis @ adjoint(span)), span)
 
 
 def select(exponents: Exponents, reduced: Array, settings: Settings, *, offset: bool) -> Exponents:

@@ -7,46 +7,41 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.exponents import Exponents
-from hhodmd_engine.fitting.least_squares import fit_modes, select
+from hhodmd_engine.fitting.least_squares import fit_modes
 from hhodmd_engine.fitting.model import Model
-from hhodmd_engine.fitting.settings import Settings
+from hhodmd_engine.fitting.pruning import prune
 from hhodmd_engine.linalg import squared_norms
 from hhodmd_engine.sketch.build import Sketch
 
 EXACT = 1e-6  # errors below this count as equal
 _ALLOWED_LOSS = 1.1  # for any one variable
 _SPARE_COMPONENTS = 20  # beyond the mode count; weaker ones are nearly all residual, wherever the modes go
-_NEGLIGIBLE_MODE = 1e-4
 _MOST_REWEIGHTINGS = 2
 _MOST_CANCELLATION = 1.5
 
 
-def refine(sketch: Sketch, model: Model, settings: Settings) -> Model:
+def refine(sketch: Sketch, model: Model) -> Model:
     """No variable ends more than 10 % worse than in `model`, which is returned itself if nothing improves."""
-    if not len(model.exponents):
+    if not len(model.exponents) or model.exponents.crowded:
         return model
     cluster = _Cluster(sketch, model)
     own = cluster.reduced(cluster.fluctuations)
-    best = model
-    if (model.squared_errors > cluster.exact).any() and not model.exponents.crowded:
-        best = cluster.moved(own) or model
-    # Far below the error that is left, so that dropping such a mode costs nothing.
-    negligible = max(float(np.sqrt((best.squared_errors / cluster.fluctuations).min())) / 10, _NEGLIGIBLE_MODE)
-    most = 2 if cluster.is_noise(best) else None
-    needed = select(
-        best.exponents, own, replace(settings, given_mode_tol=negligible, max_modes=most), offset=cluster.offset
-    )
+    best = (cluster.moved(own) or model) if (model.squared_errors > cluster.exact).any() else model
+    # Each variable over its own error, so that a noisy one does not drown the weak modes of a clean one.
+    whitened = cluster.reduced(np.maximum(best.squared_errors, cluster.exact))
+    needed = prune(best.exponents, whitened, len(model.variables), offset=cluster.offset)
     if len(needed) < len(best.exponents):
         best = cluster.if_no_worse(needed) or best
     if _cancellation(best, own) > _MOST_CANCELLATION:
-        best = next(filter(None, (cluster.if_no_worse(best.exponents, cluster.ridge / by) for by in (1, 3))), best)
+        tamed = (cluster.if_no_worse(best.exponents, cluster.ridge * factor) for factor in (3, 1, 1 / 3))
+        best = next(filter(None, tamed), best)
     return best
 
 
 def _cancellation(model: Model, reduced: Array) -> float:
     """The norm of the modes taken one by one, over that of the data: near 1, unless ghosts cancel each other."""
-    energy = squared_norms((reduced @ model.coefficients).T) @ squared_norms(model.basis())
-    return float(np.sqrt(energy / squared_norms(reduced).sum()))
+    energies = squared_norms((reduced @ model.coefficients).T)[: model.exponents.mode_count]
+    return float(np.sqrt(energies @ model.exponents.row_energies() / squared_norms(reduced).sum()))
 
 
 @dataclass(frozen=True)
@@ -96,11 +91,6 @@ class _Cluster:
     def if_no_worse(self, exponents: Exponents, ridge: float = 0) -> Model | None:
         model = self._refit(exponents, ridge)
         return model if (model.squared_errors <= self.limits).all() else None
-
-    def is_noise(self, model: Model) -> bool:
-        """Any M modes explain about M / K of white noise, and these explain hardly more."""
-        explained = 1 - model.squared_errors / self.fluctuations
-        return bool(explained.max() < min(2 * model.exponents.mode_count / self.sketch.tensor.count, 0.5))
 
     def _refit(self, exponents: Exponents, ridge: float = 0) -> Model:
         coefficients, errors = fit_modes(

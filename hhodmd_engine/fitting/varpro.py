@@ -32,7 +32,7 @@ def ridge_for(error: float) -> float:
 
     It stays below the fit's relative error, or it would outweigh that.
     """
-    return float(np.clip(error / 3, 1e-5, 1e-3))
+    return float(max(np.clip(error / 3, 1e-5, 1e-3), error / 30))
 
 
 def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) -> Exponents:
@@ -84,7 +84,9 @@ def _bounded(log_mu: Complexes, start: Exponents, offset: bool) -> Exponents:
     most_growth = np.maximum(before.real, 0) + _EXTRA_GROWTH / start.snapshots
     growth = np.clip(log_mu.real, np.minimum(before.real, _FASTEST_DECAY), most_growth)
     if start.real:
-        inside = np.clip(log_mu.imag, np.minimum(before.imag, slowest), np.maximum(before.imag, np.pi - slowest))
+        # A pair that hardly turns in its lifetime has almost no sine part, and a huge amplitude to make up for it.
+        margin = np.clip(SLOW * -growth, slowest, SLOW)
+        inside = np.clip(log_mu.imag, np.minimum(before.imag, margin), np.maximum(before.imag, np.pi - margin))
         angle = np.where(start.paired, inside, before.imag)
     else:
         angle = np.angle(np.exp(1j * log_mu.imag))

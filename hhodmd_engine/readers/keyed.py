@@ -110,7 +110,7 @@ def _time_axis(source: Source, entry: Entry, shape: tuple[int, ...], times: Real
     fitting = named or [
         axis for axis, n in enumerate(shape) if (n == prod(shape) if times is None else n == len(times))
     ]
-    if len(fitting) > 1 and len(shape) - 1 not in fitting:
+    if len(fitting) > 1:
         raise DataError(
             f"Axes {listing(fitting)} of {entry.key} {shape} could each be the time. Pick one with time_axis.",
             "time_axis",

@@ -66,8 +66,11 @@ def _read_signals(source: Source, layout: Layout, names: list[str], time: int | 
     description = source.description
     if time is None and layout.dates.count(True) == 1:
         time = layout.dates.index(True)
+    # Under another name, such as Zeit, only steps of dt show that the first column is the time.
+    given_a_name = len(description.names or ()) == len(names)
+    could_be_clock = names[0] == "T" or not (description.dt is None or is_counter(names[0]) or given_a_name)
     if time is None and (
-        layout.units[0].lower() in _TIME_UNITS or (names[0] == "T" and _starts_as_clock(source, layout))
+        layout.units[0].lower() in _TIME_UNITS or (could_be_clock and _starts_as_clock(source, layout))
     ):
         time = 0
     if time is None and description.dt is None and description.times is None:

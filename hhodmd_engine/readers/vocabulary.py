@@ -2,10 +2,13 @@
 
 import re
 
-_TIME = re.compile(r"t|(?i:((flow|physical|sim|simulation|solution|elapsed|run)[-_ ]?)?time(s|_s|_?stamps?)?|tspan)")
+_TIME = re.compile(
+    r"t|(?i:((flow|physical|sim|simulation|solution|elapsed|run)[-_ ]?)?"
+    r"time(s|_?stamps?|[-_ ]([mun]?s|secs?|seconds))?|tspan)"
+)
 _WEIGHTS = re.compile(r"weights?|cell[-_ ]?(volume|area)s?|volumes", re.IGNORECASE)
 _COUNTER = re.compile(
-    r"|#|no\.?|index|unnamed: 0|(time[-_ ]?)?step|iter(ation)?s?|delta[-_ ]?t(ime)?|sample|row"
+    r"|#|no\.|(?-i:No)|index|unnamed: 0|(time[-_ ]?)?step|iter(ation)?s?|delta[-_ ]?t(ime)?|sample|row"
     r"|(node|cell|point)[-_ ]?(number|id)|vtk.*|block name",
     re.IGNORECASE,
 )
@@ -25,7 +28,7 @@ def is_weights(name: str) -> bool:
 
 
 def is_counter(name: str) -> bool:
-    """A column that only keeps count; pandas leaves its index without a name."""
+    """A column that only keeps count; pandas leaves its index without a name. NO is a species."""
     return bool(_COUNTER.fullmatch(name))
 
 

@@ -92,7 +92,7 @@ def test_each_row_of_a_sweep_is_the_analysis_with_those_settings(options):
         alone = run(tensor, scaling=row.scaling, d=row.d, svd_tol=row.svd_tol, **options)
         assert row.rrmse_mean == pytest.approx(mean_error(alone), rel=1e-5)
         assert row.clusters == [cluster.variables for cluster in alone.summary().clusters]
-    best = min(rows, key=lambda row: row.rrmse_mean)
+    best = rows[summary.sweep.best]
     assert (summary.spec.scaling, summary.spec.d, summary.spec.svd_tol) == (best.scaling, best.d, best.svd_tol)
     shared_by_first_two = np.mean([any({"v0", "v1"} <= set(cluster) for cluster in row.clusters) for row in rows])
     assert summary.sweep.together[0][:2] == [1, shared_by_first_two]
@@ -103,3 +103,66 @@ def test_the_forcing_and_its_harmonics_persist_across_a_sweep():
     assert [each.frequency for each in sweep.frequencies if each.share == 1 and each.frequency][:3] == pytest.approx(
         [20, 40, 60], rel=0.01
     )
+
+
+def test_a_sweep_does_not_deliver_the_setting_that_fits_the_noise():
+    noisy = wave() + 0.1 * np.random.default_rng(1).normal(size=(32, 200))
+    assert frequencies(analyze(noisy, dt=DT, d=[2, 10], svd_tol=[0.2, 0.01])) == pytest.approx([10], rel=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0.5, 1.5])
+def test_a_fast_tone_in_a_long_noisy_record_is_not_filtered_out(noise):
+    signal = np.sin(2 * np.pi * 0.06 * np.arange(10_000)) + noise * np.random.default_rng(0).normal(size=10_000)
+    assert frequencies(analyze(signal, dt=1e-4))[0] == pytest.approx(600, rel=1e-3)
+
+
+def tone(frequency):
+    return wave(DT * np.arange(1000), 1, frequency)[0]
+
+
+def white(seed):
+    return np.random.default_rng(seed).normal(size=1000)
+
+
+@pytest.mark.parametrize(
+    ("signals", "leading"),
+    [
+        ([np.r_[tone(50)[:800], tone(80)[800:]]], 50),
+        ([np.exp(-8 * DT * np.arange(1000)) * tone(50) + 0.02 * white(5)], 50),
+        ([tone(20), *map(white, range(5))], 20),
+    ],
+)
+def test_ghosts_do_not_lead(signals, leading):
+    result = run(np.array(signals))
+    variable = result.summary().variables["v0"]
+    assert frequencies(result, variable.cluster)[0] == pytest.approx(leading, rel=0.01)
+    assert max(variable.amplitudes) < 20
+
+
+def test_noise_neither_outranks_a_tone_nor_hides_behind_its_forecast():
+    result = analyze(np.array([tone(20), white(1), white(2)]), dt=DT, names=["a", "b", "c"])
+    assert result.summary().clusters[0].variables == ["a"]
+    assert result.summary().forecast_error > 0.6
+    assert warned(result, "not forecast b, c")
+    assert not warned(result, "raise d")
+
+
+def test_the_forecast_error_is_that_of_held_growth():
+    result = analyze(np.exp(5 * DT * np.arange(1000)) * tone(50), dt=DT)
+    assert result.summary().forecast_error > 0.4
+    assert warned(result, "ask for grow")
+
+
+def test_exact_probes_draw_no_warning():
+    assert run(np.array([tone(10), np.exp(-0.1 * np.arange(1000))])).summary().warnings == []
+
+
+def test_a_fast_transient_in_the_finely_stepped_part_is_not_aliased():
+    times = np.r_[DT * np.arange(1000), 1 + 0.015 * np.arange(100)]
+    signal = np.sin(2 * np.pi * 5 * times) + 0.3 * np.exp(-5 * times) * np.sin(2 * np.pi * 300 * times)
+    assert frequencies(analyze(signal, times=times))[:2] == pytest.approx([5, 300], rel=1e-3)
+
+
+def test_missing_snapshots_that_cannot_be_interpolated_are_warned_of():
+    times = DT * np.r_[0:100, 115:215]
+    assert warned(analyze(wave(times, frequency=50), times=times), "too long to interpolate")

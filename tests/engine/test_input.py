@@ -47,7 +47,7 @@ def test_points_that_hardly_move_are_skipped_without_loss():
 
 def test_a_small_fluctuation_on_a_large_mean_keeps_its_precision():
     result = analyze(1e5 + 1e-2 * wave(points=300), dt=DT)
-    assert result.summary().variables["v0"].rrmse_fluctuation < 1e-8
+    assert result.summary().variables["v0"].rrmse < 1e-14  # a few roundings of the mean
 
 
 @given(dt=st.floats(1e-6, 10), start=st.integers(0, 300), style=st.sampled_from(["%.5g", "%.6e", "float32"]))

@@ -91,3 +91,33 @@ def test_three_axes_have_two_readings(tmp_path, save):
         save(file, wave().reshape(4, 8, 200))
     message = str(refusal(upload, tmp_path / "w", dt=DT))
     assert "variable_axis=0" in message and 'variable_axis="none"' in message
+
+
+def test_the_species_no_is_not_taken_for_a_row_number(tmp_path):
+    table = np.column_stack([np.arange(200), TIMES, wave(points=2).T])
+    np.savetxt(path := tmp_path / "w.csv", table, delimiter=",", header="No.,Time,T,NO", comments="")
+    assert read(path).names == ["T", "NO"]
+
+
+@pytest.mark.parametrize("name", ["Zeit", "time_ms", "Time_sec"])
+def test_a_time_column_under_another_name_is_no_variable(tmp_path, name):
+    table = np.column_stack([TIMES, wave(points=2).T])
+    np.savetxt(path := tmp_path / "w.csv", table, delimiter=",", header=f"{name},T,p", comments="")
+    assert read(path, dt=DT).names == ["T", "p"]
+
+
+@pytest.mark.parametrize("style", ["%.6e", "%g", "%.12f"])
+def test_a_table_cut_inside_its_last_number_is_named_as_truncated(tmp_path, style):
+    table = np.column_stack([TIMES, 1e-6 * (3 + wave(points=2).T)])
+    np.savetxt(path := tmp_path / "w.csv", table, fmt=style, delimiter=",", header="time,T,p", comments="")
+    whole = path.read_text()
+    path.write_text(whole.rstrip())
+    assert read(path).values.shape[-1] == 200
+    path.write_text(whole[:-6])
+    assert "truncated" in str(refusal(read, path))
+
+
+def test_a_square_array_beside_its_times_is_not_guessed(tmp_path):
+    np.savez(path := tmp_path / "w.npz", U=wave(TIMES[:32]).T, t=TIMES[:32])
+    assert refusal(read, path).field == "time_axis"
+    assert leading(analyze(read(path, time_axis=0))).frequency == pytest.approx(10)

@@ -40,7 +40,7 @@ def demo(
         settings = Settings(data_dir=Path(data_dir), database_url=None, broker_url="memory://", api_key=None)
         with embedded(settings, port=port) as server, Client(server.url, server.key) as client:
             with as_file(files("hhodmd") / "demo_flame.npz") as flame:
-                job = client.submit(flame, label="demo flame", progress=not quiet)
+                job = client.submit(flame, time_unit="s", label="demo flame", progress=not quiet)
             display.print_summary(job.summary(progress=not quiet), as_json=as_json)
             write_folder(job, out, "png", quiet=quiet)
             if serve:

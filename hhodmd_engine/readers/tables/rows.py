@@ -1,5 +1,6 @@
 """A table's numbers, block by block: by NumPy's parser where the lines are regular, and cell by cell where not."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from hhodmd_engine.readers.tables.dialect import is_blank, is_comment, is_number
 from hhodmd_engine.readers.tables.layout import Layout, open_text, read_line
 
 _BLOCK_CHARACTERS = 2**18
+_ROWS_COMPARED = 12
 
 
 class Rows:
@@ -30,10 +32,25 @@ class Rows:
                 file.readline()
             while text := file.read(_BLOCK_CHARACTERS):
                 text += read_line(source, file)
+                if not text.endswith("\n"):
+                    self._refuse_cut_number(text)
                 block = self._regular(text) if self._footer is None else None
                 yield self._cell_by_cell(text, number) if block is None else block
                 number, done = number + text.count("\n"), done + len(text)
                 source.report(done / size)
+
+    def _refuse_cut_number(self, text: str) -> None:
+        """9.98e-06 cut to 9.98 is still a number, but it lacks what all those above it end with."""
+        rows = [self._layout.dialect.cells(line) for line in text.rsplit("\n", _ROWS_COMPARED)[1:] if line.strip()]
+        if len(rows) < _ROWS_COMPARED or not all(cells and is_number(cells[-1]) for cells in rows):
+            return
+        *above, last = (
+            re.sub(r"\d", "0", cells[-1].strip().lstrip("+-0123456789")).replace("+", "-") for cells in rows
+        )
+        lacks_digits = len(set(above)) == 1 and above[0] != last and above[0].startswith(last)
+        lacks_exponent = all("e" in ending.lower() for ending in above) and "e" not in last.lower()
+        if last and (lacks_digits or lacks_exponent):
+            raise self._source.truncated(f"it ends in {rows[-1][-1]!r} with no line end, unlike {rows[-2][-1]!r} above")
 
     def _regular(self, text: str) -> Reals | None:
         dialect = self._layout.dialect
