@@ -6,14 +6,14 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hhodmd.discovery import announced
 from hhodmd_engine.errors import HhodmdError
 from hhodmd_store import defaults, users
 from hhodmd_store.settings import Settings
-from hhodmd_store.store import Store
+from hhodmd_store.store import Store, opened
 
 _GRACE_SECONDS = 5  # for requests in progress
 
@@ -45,7 +45,7 @@ def embedded(settings: Settings | None = None, *, host: str = defaults.HOST, por
     """The API and a worker, in threads of this process. Port 0 takes any free one."""
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        store = stack.enter_context(closing(Store(settings or Settings())))
+        store = stack.enter_context(opened(settings or Settings()))
         worker_alive = stack.enter_context(_working(store))
         api_alive = stack.enter_context(_serving(store, listener))
         yield Server(_url(listener), store, lambda: worker_alive() and api_alive())
@@ -72,7 +72,7 @@ def run_api(settings: Settings, *, host: str = defaults.HOST, port: int = defaul
     with (
         _until_signalled() as wait,
         _listen(host, port) as listener,
-        closing(Store(settings)) as store,
+        opened(settings) as store,
         _serving(store, listener) as alive,
     ):
         print(f"hhodmd is serving at {_url(listener)}", flush=True)
@@ -81,7 +81,7 @@ def run_api(settings: Settings, *, host: str = defaults.HOST, port: int = defaul
 
 def run_worker(settings: Settings) -> None:
     _log_to_stderr(settings)
-    with _until_signalled() as wait, closing(Store(settings)) as store, _working(store) as alive:
+    with _until_signalled() as wait, opened(settings) as store, _working(store) as alive:
         wait(alive)
 
 

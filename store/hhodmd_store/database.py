@@ -1,10 +1,11 @@
 """Connections and migrations, and all that differs between SQLite and PostgreSQL."""
 
+import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from alembic import command
@@ -20,6 +21,7 @@ from hhodmd_store.settings import Settings
 
 OUTAGES = (OperationalError, InterfaceError, PoolTimeout)  # errors after which trying again makes sense
 _MIGRATION_LOCK = 0x68686F64
+_NEARLY_FULL_BYTES = 2**20
 _SETTING = "HHODMD_DATABASE_URL"
 
 
@@ -31,14 +33,11 @@ class Database:
         self._reader = self.engine if self._is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
         # SQLite's own writers wait by sleeping; a lock hands over at once.
         self._turn = threading.Lock() if self._is_sqlite else nullcontext()
-        try:
+        with self.explaining_outages():
             with self.writing() as session:
                 self._migrate(session.connection())
-        except OperationalError as error:
-            raise HhodmdError(
-                f"The database at {url} cannot be opened: {error.orig}. Check that it is running, and {_SETTING}.",
-                "database_url",
-            ) from None
+            if self._is_sqlite:
+                self._rewind_log()
 
     def reading(self) -> Session:
         return Session(self._reader)
@@ -48,6 +47,8 @@ class Database:
         """One transaction. Rows read `with_for_update` stay as read until it ends; SQLite locks the whole file."""
         with self._turn, Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self._is_sqlite:
+                if shutil.disk_usage(Path(self.engine.url.database or "").parent).free < _NEARLY_FULL_BYTES:
+                    self._rewind_log()
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
@@ -56,6 +57,23 @@ class Database:
         if self._is_sqlite:
             return time.time()
         return float(session.execute(select(cast(func.extract("epoch", func.clock_timestamp()), Double))).scalar_one())
+
+    @contextmanager
+    def explaining_outages(self) -> Iterator[None]:
+        """For a command, which cannot wait for the database as a running server does."""
+        try:
+            yield
+        except OperationalError as error:
+            remedy = "Free some space on its disk" if is_full(error) else f"Check that it is running, and {_SETTING}"
+            raise HhodmdError(
+                f"The database at {self.engine.url.set(query={})} cannot be used: {error.orig}. {remedy}.",
+                "database_url",
+            ) from None
+
+    def _rewind_log(self) -> None:
+        """SQLite then writes over its log instead of growing it, so that a deletion works on a full disk."""
+        with suppress(OperationalError), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
 
     def _migrate(self, connection: Connection) -> None:
         if not self._is_sqlite:
@@ -72,7 +90,8 @@ class Database:
 
 def is_full(error: BaseException) -> bool:
     cause = getattr(error, "orig", None)
-    return getattr(cause, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL or getattr(cause, "sqlstate", "") == "53100"
+    no_space = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+    return getattr(cause, "sqlite_errorcode", 0) in no_space or getattr(cause, "sqlstate", "") == "53100"
 
 
 def _url(settings: Settings) -> URL:
@@ -105,6 +124,7 @@ def _sqlite(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA wal_autocheckpoint = 100")  # the file claims its space early, while there is some
 
     return engine
 

@@ -1,6 +1,8 @@
 """Everything that outlives a process: the database, the files and the way to reach the workers."""
 
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import delete
@@ -46,3 +48,9 @@ class Store:
         if not path.exists():  # NFS keeps a folder while a file in it is open
             with self.writing() as session:
                 session.execute(delete(TrashRow).where(TrashRow.id == trash.id))
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Store]:
+    with closing(Store(settings)) as store, store.database.explaining_outages():
+        yield store

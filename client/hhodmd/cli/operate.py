@@ -1,7 +1,6 @@
 """The operator's commands. Each imports what it needs, so that --help stays quick."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -158,9 +157,7 @@ def _settings(**options: Any) -> "Settings":
         raise HhodmdError(f"{variable} is not valid. {complaint['msg']}.", variable) from None
 
 
-@contextmanager
-def _store(data_dir: Path | None) -> Iterator["Store"]:
-    from hhodmd_store.store import Store
+def _store(data_dir: Path | None) -> AbstractContextManager["Store"]:
+    from hhodmd_store.store import opened
 
-    with closing(Store(_settings(data_dir=data_dir))) as store:
-        yield store
+    return opened(_settings(data_dir=data_dir))
