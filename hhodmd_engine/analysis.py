@@ -1,6 +1,5 @@
 """The whole analysis, step by step: plan, sketch, calibrate, cluster, refine, report."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -41,7 +40,6 @@ _STAGES = {
     "clustering": (0.8, 0.9),
     "checking stability": (0.9, 1.0),
 }
-Stage = Callable[[str, float], None]
 
 
 def analyze(
@@ -94,7 +92,7 @@ def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str,
     return data, spec
 
 
-def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[Model]]:
+def _fit(fitter: Fitter, dataset: Dataset, stage: Progress) -> tuple[Summary, list[Model]]:
     sketch, spec = fitter.sketch, fitter.spec
     settings = Settings(
         scaling=spec.scalings[0],
@@ -141,7 +139,7 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Stage) -> tuple[Summary, list[
 
 
 def _choose(
-    fitter: Fitter, holdout: Holdout, base: Settings, stage: Stage
+    fitter: Fitter, holdout: Holdout, base: Settings, stage: Progress
 ) -> tuple[Settings, Calibration | None, Sweep | None]:
     """The settings to deliver: as given, calibrated where left out, and the best of a sweep."""
     spec, choices = fitter.spec, []

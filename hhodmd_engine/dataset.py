@@ -46,6 +46,7 @@ class Dataset:
 
     def info(self) -> DatasetInfo:
         timeline = Timeline.of(self.stamps)
+        gap = timeline.gap()
         return DatasetInfo(
             shape=[len(self.rows), *self.values.shape[1:]],
             source_shape=list(self.source_shape),
@@ -53,12 +54,12 @@ class Dataset:
             dtype=self.values.dtype.name,
             names=self.names,
             units=self.units,
-            dt=timeline.dt,
+            dt=float(np.median(np.diff(self.stamps[timeline.kept]))) if gap else timeline.dt,
             t0=timeline.t0,
             time_unit=self.time_unit,
             weighted=self.weights is not None,
             has_coordinates=self.geometry.known,
-            notes=[*self.notes, *timeline.notes],
+            notes=[*self.notes, *([gap] if gap else timeline.notes)],
         )
 
     @classmethod

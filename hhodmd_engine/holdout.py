@@ -1,7 +1,7 @@
 """Scores settings by how well they forecast the last fifth of the record from the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,18 +23,16 @@ _SHORTEST_RECORD = 10
 _SMALLEST_SCORE = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    trial: Trial
+class Candidate(NamedTuple):
+    svd_tol: float
+    rank: int
     exponents: Exponents
     reduced: Array  # what they were fitted to
 
 
-class _Candidate(NamedTuple):
-    svd_tol: float
-    rank: int
-    exponents: Exponents
-    reduced: Array
+class Attempt(NamedTuple):
+    trial: Trial
+    candidate: Candidate
 
 
 class Holdout:
@@ -73,9 +71,9 @@ class Holdout:
                 mode_count=candidate.exponents.mode_count,
                 **self._scores(candidate.exponents),
             )
-            yield Attempt(trial, candidate.exponents, candidate.reduced)
+            yield Attempt(trial, candidate)
 
-    def _candidates(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[_Candidate]:
+    def _candidates(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[Candidate]:
         found = self._fitter.snapshots_svd(settings.scaling, self._fitter.variables, settings.max_components)
         reduced = found.reduced[:, : self.length]
         sampled = decimated(reduced, settings.stride)
@@ -97,16 +95,12 @@ class Holdout:
             exponents = at_full_rate(exponents_of(delayed, self.length, offset=offset), settings.stride, self.length)
             exponents = select(exponents, reduced[:components], replace(settings, svd_tol=tol), offset=offset)
             if last != (last := (components, len(delayed.sigma), exponents.mode_count)):
-                yield _Candidate(tol, max(components, len(delayed.sigma)), exponents, reduced[:components])
+                yield Candidate(tol, max(components, len(delayed.sigma)), exponents, reduced[:components])
 
     def refined(self, attempt: Attempt) -> Trial:
         """Scored after variable projection, as the delivered model would be."""
-        moved = varpro.optimise(
-            attempt.exponents,
-            attempt.reduced,
-            offset=self._tensor.center,
-            ridge=varpro.ridge_for(attempt.trial.fit_error),
-        )
+        candidate, ridge = attempt.candidate, varpro.ridge_for(attempt.trial.fit_error)
+        moved = varpro.optimise(candidate.exponents, candidate.reduced, offset=self._tensor.center, ridge=ridge)
         return attempt.trial.model_copy(update={"refined": True, **self._scores(moved)})
 
     def _scores(self, exponents: Exponents) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.errors import SpecError, listing, unknown_variable
+from hhodmd_engine.errors import DataError, SpecError, listing, unknown_variable
 from hhodmd_engine.linalg import GRAM_PRECISION
 from hhodmd_engine.resources import WORKING_COPIES, Resources
 from hhodmd_engine.spec import Spec
@@ -28,7 +28,8 @@ class Plan:
 def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     names = _chosen_names(dataset, spec)
     timeline = Timeline.of(dataset.stamps, spec.snapshots.as_slice() if spec.snapshots else slice(None))
-    timeline.refuse_gaps()
+    if gap := timeline.gap():
+        raise DataError(gap, "times")
     count = timeline.count
     longest_delay = max(d or 1 for d in spec.delays)
     if longest_delay >= count:

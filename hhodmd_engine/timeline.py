@@ -77,19 +77,19 @@ class Timeline:
             weights[:, at] = [np.interp(times[at], nodes[:, at], unit) for unit in np.eye(order)]
         return neighbours, weights
 
-    def refuse_gaps(self) -> None:
-        """Interpolating across a long gap would invent data."""
+    def gap(self) -> str | None:
+        """Interpolating across a long gap would invent data. Says where there is one."""
         if self.uneven is None:
-            return
+            return None
         steps = np.diff(self.uneven)
         at = int(steps.argmax())
-        if steps[at] > max(_GAP_IN_MEDIAN_STEPS * np.median(steps), _GAP_SHARE_OF_RECORD * steps.sum()):
-            raise DataError(
-                f"The record has a gap from t = {self.uneven[at]:.6g} to {self.uneven[at + 1]:.6g}, too long to "
-                f"interpolate. Analyse one side of it: snapshots up to stop={self.kept[at] + 1}, "
-                f"or from start={self.kept[at + 1]}.",
-                "times",
-            )
+        if steps[at] <= max(_GAP_IN_MEDIAN_STEPS * np.median(steps), _GAP_SHARE_OF_RECORD * steps.sum()):
+            return None
+        return (
+            f"The record has a gap from t = {self.uneven[at]:.6g} to {self.uneven[at + 1]:.6g}, too long to "
+            f"interpolate. Analyse one side of it: snapshots up to stop={self.kept[at] + 1}, "
+            f"or from start={self.kept[at + 1]}."
+        )
 
 
 def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hhodmd_engine import DataError, HhodmdError, LimitError, Resources, analyze
+from hhodmd_engine import DataError, Dataset, Description, HhodmdError, LimitError, Resources, analyze
 from hhodmd_engine.linalg import svd_from_gram
 from hhodmd_engine.timeline import Timeline
 from tests.engine.data import frequencies, mean_error, mixture, relative_error, run
@@ -78,6 +78,8 @@ def test_a_long_gap_is_refused_and_either_side_works():
     times = DT * np.r_[0:100, 200:300]
     with pytest.raises(DataError, match=r"gap.*stop=100.*start=100"):
         analyze(wave(times), times=times)
+    info = Dataset.from_array(wave(times), Description(times=times)).info()
+    assert (info.dt, "gap" in info.notes[0]) == (pytest.approx(DT), True)
     assert frequencies(analyze(wave(times), times=times, snapshots=(100, None))) == pytest.approx([10])
 
 
