@@ -12,13 +12,13 @@ from hhodmd_engine.description import Description
 from hhodmd_engine.errors import SpecError, suggestion, validated
 
 
-def _split(values: list[str]) -> list[str]:
+def split_commas(values: list[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",")]
 
 
 # Both times=1,2 and times=1&times=2.
-Numbers = Annotated[list[FiniteFloat] | None, BeforeValidator(_split)]
-Integers = Annotated[list[int] | None, BeforeValidator(_split)]
+Numbers = Annotated[list[FiniteFloat] | None, BeforeValidator(split_commas)]
+Integers = Annotated[list[int] | None, BeforeValidator(split_commas)]
 
 _SCHEMAS: dict[str, dict[str, Any]] = Description.model_json_schema()["properties"]
 _FORMS = {name: [form for form in schema["anyOf"] if form["type"] != "null"] for name, schema in _SCHEMAS.items()}
@@ -35,7 +35,8 @@ async def _refuse_unknown(request: Request) -> None:
 
 
 def _parameter_names(dependant: Dependant) -> Iterator[str]:
-    yield from (parameter.alias for parameter in dependant.query_params)
+    for parameter in dependant.query_params:
+        yield from getattr(parameter.field_info.annotation, "model_fields", [parameter.alias])
     for dependency in dependant.dependencies:
         yield from _parameter_names(dependency)
 
@@ -48,9 +49,9 @@ def description_from(query: QueryParams, *, ignoring: set[str]) -> Description:
     for option in [option for option in query if option not in ignoring]:
         values = query.getlist(option)
         if option == "coordinates":
-            options[option] = [_split([value]) for value in values]
+            options[option] = [split_commas([value]) for value in values]
         elif option in _LISTS:
-            options[option] = _split(values)
+            options[option] = split_commas(values)
         elif option != "name":
             if len(set(values)) > 1:
                 raise SpecError(f"{option} was given {len(values)} times. Give it once.", option)

@@ -40,13 +40,6 @@ def owned(session: Session, table: type[Thing], user: str, thing_id: str) -> Thi
     return row
 
 
-def share(store: Store, table: type[Thing], user: str, thing_id: str, shared: bool) -> Thing:
-    with store.writing() as session:
-        row = owned(session, table, user, thing_id)
-        row.shared = shared
-        return row
-
-
 def newest(
     store: Store, table: type[Thing], user: str, cursor: str | None, limit: int, *filters: ColumnElement[bool]
 ) -> list[Thing]:

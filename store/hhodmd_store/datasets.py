@@ -51,22 +51,35 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
     return dataset
 
 
+def share(store: Store, user: str, dataset_id: str, shared: bool) -> DatasetRow:
+    with store.writing() as session:
+        dataset = access.owned(session, DatasetRow, user, dataset_id)
+        dataset.shared = shared
+        if not shared:
+            _fail_guests(store, session, dataset, "stopped sharing")
+        return dataset
+
+
 def delete(store: Store, user: str, dataset_id: str) -> None:
     with store.writing() as session:
         dataset = access.owned(session, DatasetRow, user, dataset_id)
-        for job in active_jobs(session, dataset_id):
-            if job.kind == "conversion":
-                session.delete(job)
-            elif job.owner == user:
+        _fail_guests(store, session, dataset, "deleted")
+        for job in _active_jobs(session, dataset_id):
+            if job.kind == "analysis":
                 raise refusal("conflict", f"Your job {job.id} still needs this dataset. Wait for it, or cancel it.")
-            else:
-                gone = problem("not-found", f"{user} deleted the dataset before this job had finished.", "dataset")
-                leases.conclude(store, session, job, "failed", gone)
+            session.delete(job)
         session.delete(dataset)
         trash = store.trash(session, store.files.dataset(dataset_id))
     store.empty(trash)
 
 
-def active_jobs(session: Session, dataset_id: str) -> list[JobRow]:
+def _fail_guests(store: Store, session: Session, dataset: DatasetRow, deed: str) -> None:
+    gone = problem("not-found", f"{dataset.owner} {deed} the dataset before this job had finished.", "dataset")
+    for job in _active_jobs(session, dataset.id):
+        if job.owner != dataset.owner:
+            leases.conclude(store, session, job, "failed", gone)
+
+
+def _active_jobs(session: Session, dataset_id: str) -> list[JobRow]:
     query = select(JobRow).where(JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE))
     return list(session.scalars(query.order_by(JobRow.id).with_for_update()))

@@ -30,8 +30,11 @@ def resolve(given: str | Path, roots: Sequence[Path]) -> Path:
     return path
 
 
-def fingerprint(path: Path, roots: Sequence[Path]) -> str:
-    """Changes when anything at or beneath `path` does. Copying tools can restore mtime, but not ctime."""
+def fingerprint(path: Path, roots: Sequence[Path]) -> str | None:
+    """Changes when the file does: copying tools can restore mtime, but not ctime.
+
+    A folder has none, since logs come and grow beside the data. Its links are still held within the roots.
+    """
     hasher = hashlib.sha256()
     try:
         for count, (entry, facts) in enumerate(_walk(path, roots)):
@@ -42,7 +45,7 @@ def fingerprint(path: Path, roots: Sequence[Path]) -> str:
         raise DataError(
             f"The server cannot read {error.filename}: {error.strerror}. Check the path and its permissions.", "path"
         ) from None
-    return hasher.hexdigest()
+    return None if path.is_dir() else hasher.hexdigest()
 
 
 def _walk(top: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
@@ -51,6 +54,8 @@ def _walk(top: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, os.stat_resu
         path = pending.pop()
         if path == top or path.is_symlink():
             resolve(path, roots)
+        if path != top and not path.exists():  # a dangling link, or a file that went just now
+            continue
         facts = path.stat()
         if stat.S_ISREG(facts.st_mode):
             if not os.access(path, os.R_OK):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hhodmd_engine.description import Description
+from hhodmd_engine.readers import ReadLimits
 from hhodmd_store import access, datasets, imports, uploads
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ImportRequest
@@ -29,17 +30,20 @@ def admit(
     if source.needs_conversion():
         dataset.status = "converting"
     else:
-        info = source.prepare(staged / OUTPUT, max_bytes=store.settings.max_upload_size)
+        info = source.prepare(staged / OUTPUT, limits=ReadLimits(max_bytes=store.settings.max_upload_size))
         dataset.status, dataset.info = "ready", info.model_dump(mode="json")
     return datasets.add(store, dataset, staged, idempotency, reserved=reserved)
 
 
-def import_dataset(store: Store, user: str, request: ImportRequest, idempotency_key: str | None) -> DatasetRow:
+def import_dataset(
+    store: Store, dataset: DatasetRow, request: ImportRequest, idempotency_key: str | None
+) -> DatasetRow:
+    """Fill in and store `dataset`, which names its owner; or return what the same request made before."""
+    user, reserved = dataset.owner, 0
     idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
     with store.reading() as session:
         if earlier := idempotency.earlier(session, DatasetRow, user):
             return earlier
-    dataset, reserved = DatasetRow(owner=user, shared=request.shared), 0
     with store.files.scratch() as staged:
         if request.upload is not None:
             upload = uploads.finished(store, user, request.upload)

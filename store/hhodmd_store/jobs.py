@@ -60,6 +60,13 @@ def page(
     return access.newest(store, JobRow, user, cursor, limit, *(column == value for column, value in wanted if value))
 
 
+def share(store: Store, user: str, job_id: str, shared: bool) -> JobRow:
+    with store.writing() as session:
+        job = access.owned(session, JobRow, user, job_id)
+        job.shared = shared
+        return job
+
+
 def cancel(store: Store, user: str, job_id: str) -> JobRow:
     """A worker that runs the job finds out at its next heartbeat."""
     with store.writing() as session:

@@ -9,12 +9,15 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.orm import Session, aliased
 
+from hhodmd_store import quotas
 from hhodmd_store.documents import JobStatus
 from hhodmd_store.files import OUTPUT, remove, size_of, sync
 from hhodmd_store.problems import Problem, problem
+from hhodmd_store.room import CONVERTED_COPY
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobKind, JobRow, Json, UserRow
 
+_STORED = {"analysis": "the result", "conversion": CONVERTED_COPY}
 log = logging.getLogger("hhodmd.jobs")
 
 
@@ -59,17 +62,19 @@ def heartbeat(store: Store, job: JobRow, stage: str, progress: float) -> bool:
 
 
 def succeed(store: Store, attempt: JobRow, info: Json | None) -> bool:
-    """Commit the attempt's folder, which must be synced. Safe to repeat after a database error."""
+    """Commit the attempt's folder, which must be synced. Refuses one past the quota. Safe to repeat."""
     folder = attempt_folder(store, attempt)
     output = folder.with_name(OUTPUT)
     with _holding(store, attempt) as (session, job):
         if job is None:
             return False
+        size = size_of(folder if folder.exists() else output)
+        quotas.locked_room(store, session, job.owner).require(size, _STORED[job.kind])
         if folder.exists():
             remove(output)  # of an attempt that died between this rename and its commit
             folder.rename(output)
             sync(folder.parent, folder.parent.parent)
-        job.size, job.progress = size_of(output), 1.0
+        job.size, job.progress = size, 1.0
         if job.kind == "conversion":
             dataset = session.get_one(DatasetRow, job.id)
             dataset.status, dataset.info, dataset.size = "ready", info, dataset.size + job.size
@@ -141,7 +146,9 @@ def _fail_dataset(store: Store, session: Session, dataset_id: str, error: Proble
 def _holding(store: Store, attempt: JobRow) -> Iterator[tuple[Session, JobRow | None]]:
     """A transaction with the job's row locked; None in its place if the attempt no longer counts."""
     with store.writing() as session:
-        if attempt.kind == "conversion":  # the dataset's lock comes first everywhere, or two could deadlock
+        # The user, then the dataset, then the job, as everywhere: another order could deadlock.
+        session.get(UserRow, attempt.owner, with_for_update=True)
+        if attempt.kind == "conversion":
             session.get(DatasetRow, attempt.id, with_for_update=True)
         yield session, session.scalar(select(JobRow).where(*_is_attempt(attempt)).with_for_update())
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from numpy.lib.format import MAGIC_PREFIX
 
 from hhodmd_engine.errors import DataError
 from hhodmd_store import access, datasets, quotas
@@ -50,7 +51,7 @@ def own_run(store: Store, user: str, dataset_id: str) -> tuple[DatasetRow, int]:
 def append(store: Store, user: str, dataset_id: str, index: int, body: Path, times: Sequence[float]) -> DatasetRow:
     """Store the snapshots in `body` from `index` on. Those that are there already must be the same."""
     recording = Recording.load(store.files.dataset(dataset_id))
-    end = index + _count_snapshots(recording, body.stat().st_size, times)
+    end = index + _count_snapshots(recording, body, times)
     with (
         recording.values_file.open("r+b") as values,
         recording.times_file.open("r+b") as stamps,
@@ -93,7 +94,11 @@ def seal(store: Store, user: str, dataset_id: str, expected: int | None) -> Data
         return dataset
 
 
-def _count_snapshots(recording: Recording, size: int, times: Sequence[float]) -> int:
+def _count_snapshots(recording: Recording, body: Path, times: Sequence[float]) -> int:
+    with body.open("rb") as file:
+        if file.read(len(MAGIC_PREFIX)) == MAGIC_PREFIX:
+            raise DataError("The body is an .npy file, whose header would be taken for numbers. Send array.tobytes().")
+    size = body.stat().st_size
     count, rest = divmod(size, recording.snapshot_bytes)
     if rest or not count:
         raise DataError(

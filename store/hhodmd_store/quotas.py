@@ -1,53 +1,22 @@
 """How much a user may store."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from pydantic import ByteSize
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_store.documents import Account
-from hhodmd_store.problems import refusal
+from hhodmd_store.room import Room
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, UploadRow, UserRow
 
 
-@dataclass(frozen=True)
-class Room:
-    """What one user may add, as of one moment."""
-
-    largest_upload: int
-    quota: int | None
-    used: int
-
-    @property
-    def largest_file(self) -> int:
-        return self.largest_upload if self.quota is None else min(self.largest_upload, self.quota - self.used)
-
-    def require(self, size: int) -> None:
-        if self.quota is not None and self.used + size > self.quota:
-            raise refusal(
-                "quota",
-                f"You store {readable(self.used)}, and this would pass your quota of {readable(self.quota)}. "
-                "Delete datasets, jobs or uploads, or ask the server's operator for more.",
-            )
-
-    def require_upload(self, size: int) -> None:
-        self.require_upload_limit(size)
-        self.require(size)
-
-    def require_upload_limit(self, size: int) -> None:
-        if size > self.largest_upload:
-            raise refusal(
-                "too-large",
-                f"The upload is larger than this server's limit of {readable(self.largest_upload)}. "
-                "Send fewer variables or snapshots, or import the file by path.",
-            )
-
-
-def room(store: Store, user: str) -> Room:
+def room(store: Store, user: str, *, retry_of: str | None = None) -> Room:
+    """A retry needs no room for the dataset that its Idempotency-Key, `retry_of`, has made already."""
     with store.reading() as session:
-        return _room(store, session, session.get_one(UserRow, user))
+        found = _room(store, session, session.get_one(UserRow, user))
+        earlier = retry_of and session.scalar(select(DatasetRow.size).filter_by(owner=user, idempotency_key=retry_of))
+    return replace(found, quota=None) if earlier else found
 
 
 def locked_room(store: Store, session: Session, user: str) -> Room:
@@ -66,13 +35,9 @@ def account(store: Store, name: str) -> Account:
         )
 
 
-def readable(size: int) -> str:
-    return ByteSize(size).human_readable(decimal=True, separator=" ")
-
-
 def _room(store: Store, session: Session, user: UserRow) -> Room:
     quota = _quota(store, user)
-    return Room(store.settings.max_upload_size, quota, used=0 if quota is None else _used(session, user.name))
+    return Room(int(store.settings.max_upload_size), quota, used=0 if quota is None else _used(session, user.name))
 
 
 def _quota(store: Store, user: UserRow) -> int | None:

@@ -56,10 +56,9 @@ class Source:
     def needs_conversion(self) -> bool:
         return readers.needs_conversion(self.file, self.filename)
 
-    def prepare(self, folder: Path, *, max_bytes: int, progress: Progress | None = None) -> DatasetInfo:
+    def prepare(self, folder: Path, *, limits: readers.ReadLimits, progress: Progress | None = None) -> DatasetInfo:
         self.require_unchanged()
         root = next((root for root in self.import_roots if self.path and self.path.is_relative_to(root)), None)
-        limits = readers.ReadLimits(max_bytes=max_bytes)
         return readers.prepare(
             self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
         )
@@ -71,6 +70,8 @@ class Source:
         return readers.open_prepared(self.home / OUTPUT)
 
     def require_unchanged(self) -> None:
+        if self.fingerprint is None and any((self.home / OUTPUT).glob("*.npy")):
+            return  # an upload, or a folder whose values were copied
         if self.path is not None and imports.fingerprint(self.path, self.import_roots) != self.fingerprint:
             raise DataError(f"{self.path} has changed since it was imported. Import it again.", "dataset")
 

@@ -70,7 +70,7 @@ def document(store: Store, upload: UploadRow) -> UploadDocument:
 @contextmanager
 def appending(store: Store, upload: UploadRow, start: int) -> Iterator[BinaryIO]:
     """The upload's file, for one writer at a time, who must go on where it ends."""
-    with store.files.upload(upload.id).open("ab", buffering=0) as file:
+    with store.files.upload(upload.id).open("r+b", buffering=0) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -78,6 +78,7 @@ def appending(store: Store, upload: UploadRow, start: int) -> Iterator[BinaryIO]
         if (end := file.seek(0, 2)) != start:
             raise refusal("conflict", f"The upload has {end} bytes, not {start}. Go on from there.", "Upload-Offset")
         yield file
+        store.files.upload(upload.id).stat()  # it may have been deleted meanwhile
 
 
 def record_digest(store: Store, upload: UploadRow, sha256: str) -> None:

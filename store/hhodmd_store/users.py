@@ -20,6 +20,7 @@ from hhodmd_store.tables import KeyRow, SessionRow, UserRow
 ADMIN = "admin"
 KEY_ID_LENGTH = 12  # a key is named by the start of its digest
 _LINK_SECONDS = 86_400
+_GIVEN_KEY_DIGEST = "admin.sha256"  # in the data directory, while the key comes from HHODMD_API_KEY
 
 
 def digest(secret: str) -> str:
@@ -43,6 +44,20 @@ def admin_key(store: Store) -> str:
     if not (key := path.read_text().strip()):
         raise HhodmdError(f"{path} is empty. Delete it, and a new key will be made.", "api_key")
     return key
+
+
+def accepted_admin_key(store: Store) -> str:
+    """The one that the server last started with, whatever HHODMD_API_KEY holds in this process."""
+    given, generated = store.files.root / _GIVEN_KEY_DIGEST, store.files.root / KEY_FILE
+    if not given.exists():
+        return generated.read_text().strip() if generated.exists() else admin_key(store)
+    if store.settings.api_key is None or digest(admin_key(store)) != given.read_text():
+        raise HhodmdError(
+            "The server took its administrator's key from HHODMD_API_KEY, and does not store it. "
+            "Look where the server is started, or make another with `hhodmd keys create admin`.",
+            "api_key",
+        )
+    return admin_key(store)
 
 
 def add_user(store: Store, name: str) -> None:
@@ -72,7 +87,7 @@ def list_keys(store: Store) -> list[KeyRow]:
 
 def newest_key_digest(store: Store, name: str) -> str:
     if name == ADMIN:
-        return digest(admin_key(store))
+        return digest(accepted_admin_key(store))
     if not (own := [key.digest for key in list_keys(store) if key.owner == name]):
         raise HhodmdError(f"{name!r} has no key. Make one with `hhodmd keys create {name}`.", "name")
     return own[-1]
@@ -121,6 +136,12 @@ class Gatekeeper:
         self._store = store
         self._admin_digest = digest(admin_key(store))
         add_user(store, ADMIN)
+        note = store.files.root / _GIVEN_KEY_DIGEST
+        if store.settings.api_key is None:
+            note.unlink(missing_ok=True)
+        else:
+            note.touch(mode=0o600)
+            note.write_text(self._admin_digest)
 
     def owner(self, key_digest: str) -> str | None:
         if hmac.compare_digest(key_digest, self._admin_digest):

@@ -114,11 +114,26 @@ def test_an_upload_dropped_half_way_leaves_nothing(server):
 
 
 def test_a_repeated_upload_finds_the_same_dataset(server):
-    def send(array):
-        return server.http.post("/v1/datasets?dt=1", content=npy(array), headers={"Idempotency-Key": "upload-1"})
+    def send(array, query=""):
+        return server.http.post(
+            f"/v1/datasets?dt=1{query}", content=npy(array), headers={"Idempotency-Key": "upload-1"}
+        )
 
     assert send(wave()).json()["id"] == send(wave()).json()["id"]
-    refused(send(2 * wave()), 422, "Idempotency-Key")
+    for other in (send(2 * wave()), send(wave(), "&shared=true"), send(wave(), "&filename=b.npy")):
+        refused(other, 422, "Idempotency-Key")
+
+
+def test_a_retry_keeps_a_dataset_whose_conversion_failed(server):
+    def repeat(path, key, **body):
+        first = server.http.post(path, headers={"Idempotency-Key": key, "Prefer": "wait=0"}, **body).json()["id"]
+        again = server.http.post(path, headers={"Idempotency-Key": key, "Prefer": "wait=60"}, **body)
+        assert (again.status_code, again.json()["id"], again.json()["status"]) == (201, first, "failed")
+        assert (server.data_dir / "datasets" / first / "source").exists()
+        return first
+
+    uploaded = repeat("/v1/datasets", "no-dt", content=compressed(u=wave()))
+    repeat("/v1/datasets/import", "still-no-dt", json={"dataset": uploaded})
 
 
 def test_snapshots_by_index_time_and_point(server, dataset):

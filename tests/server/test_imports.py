@@ -43,7 +43,11 @@ def test_a_folder_is_converted(lab, root):
     (case := root / "case").mkdir()
     for step, column in enumerate(wave().T[:20]):
         np.savetxt(case / f"step_{step}.csv", np.c_[np.arange(32), column], delimiter=",", header="x,u", comments="")
-    assert import_path(lab, case).json()["shape"] == [1, 32, 20]
+    (case / "latest").symlink_to(case / "gone")
+    dataset = import_path(lab, case).json()
+    assert dataset["shape"] == [1, 32, 20]
+    (case / "slurm-1.out").write_text("done")
+    assert lab.run(dataset["id"], **QUICK)["status"] == "succeeded"
 
 
 def test_no_path_or_link_leads_out_of_the_roots(lab, root):

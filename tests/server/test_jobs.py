@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 
@@ -6,6 +7,8 @@ import psutil
 import pytest
 
 from hhodmd_engine import SpecError, analyze, load
+from hhodmd_service.errors import diagnose
+from hhodmd_service.routes.results import LargeFile
 from tests.server.conftest import QUICK, SLOW, noise, pair, refused, stored_files
 from tests.server.running import eventually, start_server
 from tests.support import wave
@@ -64,6 +67,21 @@ def test_a_large_reconstruction_streams_as_npz_and_is_refused_as_json(server):
 def test_a_misspelt_parameter_is_not_ignored(server, job):
     assert "'times'" in refused(server.http.get(f"/v1/jobs/{job}/reconstruction?variable=T&time=0.1"), 422, "time")
     assert "'status'" in refused(server.http.get("/v1/jobs?state=failed"), 422, "state")
+
+
+def test_figures_read_their_query_like_the_other_routes(server, job):
+    assert "Did you mean 'variables'" in refused(server.http.get(f"/v1/jobs/{job}/figures/modes?variable=T"), 422)
+    assert "each axis" in refused(server.http.get(f"/v1/jobs/{job}/figures/probe?point=0,0"), 422, "point")
+    assert server.http.get(f"/v1/jobs/{job}/figures/modes?modes=0,0&dpi=30").status_code == 200
+
+
+def test_a_file_deleted_before_it_is_sent_counts_as_missing(tmp_path):
+    (file := tmp_path / "result.npz").touch()
+    response = LargeFile(file, stat_result=file.stat())
+    file.unlink()
+    with pytest.raises(FileNotFoundError) as gone:
+        asyncio.run(response({"type": "http", "method": "GET", "headers": []}, None, None))
+    assert diagnose(gone.value, "request").status == 404
 
 
 def test_a_download_resumes_by_range(server, job):

@@ -35,7 +35,7 @@ def test_the_quota_counts_every_way_in_and_deleting_frees_it(small):
     run = user.post("/v1/datasets/live", json={"shape": [500], "description": {"dt": 1}}).json()["id"]
     refused(user.put(f"/v1/datasets/{run}/snapshots/0", content=array.tobytes()), 413)
     np.savez_compressed(packed := io.BytesIO(), array)
-    assert "expands" in refused(user.post("/v1/datasets?dt=1", content=packed.getvalue()), 422)
+    assert "converted copy" in refused(user.post("/v1/datasets?dt=1", content=packed.getvalue()), 413)
     assert small.user("other").upload(array)
 
     user.delete(f"/v1/datasets/{first}").raise_for_status()
@@ -60,6 +60,31 @@ def test_a_full_queue_starves_neither_other_users_nor_conversions(small):
     assert modest.job(job, wait=60)["status"] == "succeeded"
     for each in reversed(rest):
         assert greedy.post(f"/v1/jobs/{each}/cancel").json()["status"] == "cancelled"
+
+
+def test_a_result_past_the_quota_is_not_kept(small):
+    user = small.user("tight")
+    dataset = user.upload(wave())["id"]
+    used = user.get("/v1/me").json()["storage_used"]
+    users.set_quota(small.store, "tight", used + 100)
+    assert user.run(dataset, **QUICK)["error"]["type"] == "urn:hhodmd:quota"
+    assert user.get("/v1/me").json()["storage_used"] == used
+
+
+def test_an_upload_that_filled_the_quota_can_be_retried(small):
+    user, body = small.user("retrier"), npy(np.zeros((500, 200)))
+    user.upload(body, dt=1)
+    first, again = (user.post("/v1/datasets?dt=1", content=body, headers={"Idempotency-Key": "k"}) for _ in range(2))
+    assert (again.status_code, again.json()) == (201, first.json())
+
+
+def test_unsharing_a_dataset_fails_the_jobs_of_others_alone(small):
+    owner, guest = small.user("owner"), small.user("guest")
+    dataset = owner.upload(noise(), shared=True)["id"]
+    own, foreign = (user.submit(dataset, spec=SLOW)["id"] for user in (owner, guest))
+    owner.patch(f"/v1/datasets/{dataset}", json={"shared": False}).raise_for_status()
+    assert "stopped sharing" in guest.job(foreign)["error"]["detail"]
+    assert owner.post(f"/v1/jobs/{own}/cancel").json()["status"] == "cancelled"
 
 
 def test_deleting_a_shared_dataset_fails_the_jobs_of_others(small):

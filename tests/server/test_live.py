@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.server.conftest import QUICK, refused
+from tests.server.running import npy
 from tests.support import wave
 
 
@@ -83,6 +84,11 @@ def test_fortran_snapshots_that_bring_their_times(server):
 )
 def test_a_bad_layout_is_refused_when_the_run_opens(server, description, field):
     refused(server.http.post("/v1/datasets/live", json={"shape": [2, 8], "description": description}), 422, field)
+
+
+def test_an_npy_file_is_not_taken_for_bare_numbers(server):
+    run = open_run(server, [16], dt=1)  # a snapshot as long as the header
+    assert ".npy" in refused(server.http.put(f"/v1/datasets/{run}/snapshots/0", content=npy(np.ones(16))), 422)
 
 
 def test_a_file_takes_no_snapshots(server, dataset):

@@ -69,6 +69,24 @@ def test_creation_with_upload_and_a_repeated_import(server):
     assert first["sha256"] == hashlib.sha256(BODY).hexdigest()
 
 
+def test_a_refused_creation_leaves_no_upload(server):
+    user = server.user("overlong")
+    refused(user.post("/v1/uploads", content=b"xyz", headers=PIECE | {"Upload-Length": "2"}), 413)
+    assert user.get("/v1/uploads").json()["items"] == []
+
+
+def test_a_piece_for_an_upload_deleted_meanwhile_is_not_acknowledged(server):
+    url = create(server.http, 2**23)
+
+    def body():
+        yield bytes(2**22)
+        eventually(lambda: offset(server.http, url))
+        server.http.delete(url, headers=TUS).raise_for_status()
+        yield bytes(2**22)
+
+    refused(patch(server.http, url, 0, body()), 404)
+
+
 def test_the_protocols_refusals(server):
     url = create(server.http, 10)
     assert "creation" in server.client().options("/v1/uploads").headers["tus-extension"]

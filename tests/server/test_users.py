@@ -141,6 +141,8 @@ def test_a_given_key_replaces_the_generated_one_and_its_sessions(tmp_path):
     with start_server(tmp_path, "api", api_key="chosen") as second:
         assert second.http.get("/v1/me").json()["name"] == "admin"
         refused(second.client(old_key).get("/v1/me"), 401)
+        shown = keys(second, "show")
+        assert (shown.stdout, "HHODMD_API_KEY" in shown.stderr) == ("", True)
         name = f"hhodmd_session_{second.url.rpartition(':')[2]}"
         refused(second.client().get("/v1/me", headers={"Cookie": f"{name}={next(iter(cookie.values()))}"}), 401)
 

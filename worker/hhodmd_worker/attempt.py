@@ -13,6 +13,7 @@ from hhodmd_store import leases, quotas
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.files import CACHE, remove
 from hhodmd_store.problems import DISK_FULL, Refusal, explain, problem, refusal
+from hhodmd_store.room import readable
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
@@ -76,7 +77,7 @@ class Attempt:
             source=replace(source, snapshot_count=job.snapshot_count),
             spec=None if job.kind == "conversion" else Spec.model_validate(job.spec),
             folder=folder,
-            max_converted_bytes=int(room.largest_file),
+            limits=room.read_limits(),
             resources=Resources(
                 threads=self.threads,
                 memory_limit=int(store.settings.job_memory_limit),
@@ -96,7 +97,7 @@ class Attempt:
             if isinstance(report, Done | Failed):
                 return report
             if isinstance(report, OutOfMemory) or child.private_memory() > settings.job_memory_limit:
-                return self._over(f"{quotas.readable(settings.job_memory_limit)} of memory", "JOB_MEMORY_LIMIT")
+                return self._over(f"{readable(settings.job_memory_limit)} of memory", "JOB_MEMORY_LIMIT")
             step, now = report or step, time.monotonic()
             if now - began > settings.job_time_limit:
                 return self._over(f"{settings.job_time_limit:g} s", "JOB_TIME_LIMIT")
@@ -125,8 +126,9 @@ class Attempt:
             try:
                 store.files.require_space(0)  # a result must not live in the database's reserve
                 kept = self._persist(partial(leases.succeed, store, job, outcome.info))
-            except OSError as error:
-                outcome = Failed(explain(error) or problem("internal", f"Storing the result failed: {error.strerror}."))
+            except (OSError, Refusal) as error:
+                log.warning("job=%s could not be stored: %s", job.id, error)
+                outcome = Failed(explain(error) or problem("internal", "Storing the result failed. Tell the operator."))
             else:
                 log.info("job=%s %s after %.3f s", job.id, "succeeded" if kept else "was not committed", seconds)
                 return

@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from hhodmd_engine.analysis import analyze
+from hhodmd_engine.readers import ReadLimits
 from hhodmd_engine.resources import Progress, Resources
 from hhodmd_engine.spec import Spec
 from hhodmd_store.files import RESULT, sync_tree
@@ -31,7 +32,7 @@ class Work:
     spec: Spec | None  # None: convert the source
     folder: Path
     resources: Resources
-    max_converted_bytes: int
+    limits: ReadLimits
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,7 @@ def _perform(work: Work, progress: Progress) -> Done:
     work.folder.mkdir(parents=True, exist_ok=True)
     info = None
     if work.spec is None:
-        info = work.source.prepare(work.folder, max_bytes=work.max_converted_bytes, progress=progress).model_dump(
-            mode="json"
-        )
+        info = work.source.prepare(work.folder, limits=work.limits, progress=progress).model_dump(mode="json")
     else:
         _analyse(work, work.spec, progress)
     work.source.require_unchanged()

@@ -113,7 +113,7 @@ def show_key(data_dir: DataDir = None) -> None:
     from hhodmd_store import users
 
     with _store(data_dir) as store:
-        print(users.admin_key(store))
+        print(users.accepted_admin_key(store))
 
 
 @keys.command("link")

@@ -1,3 +1,4 @@
+import json
 from functools import partial
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers, description_from, description_parameters
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_service.waiting import Patience, Wait
-from hhodmd_store import access, datasets, intake, quotas, uploads
+from hhodmd_store import datasets, intake, quotas, uploads
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import DatasetDocument, ImportRequest, Label, Page, Sharing
 from hhodmd_store.files import SOURCE
@@ -52,14 +53,14 @@ async def upload_dataset(
     description = description_from(request.query_params, ignoring={"filename", "shared"})
     if request.headers["content-type"].startswith("multipart/"):
         raise refusal("media-type", "The file came inside a form. Send it as the body: curl -X POST -T FILE URL")
-    room = await run_in_threadpool(quotas.room, store, user)
+    room = await run_in_threadpool(quotas.room, store, user, retry_of=key)
     with store.files.scratch() as staged:
         with (staged / SOURCE).open("wb", buffering=0) as file:
             sha256 = await receive(request, file, store.files, room.require_upload)
         dataset = DatasetRow(owner=user, shared=shared, filename=filename, sha256=sha256)
-        idempotency = Idempotency.of(key, sha256 + description.model_dump_json())
-        dataset = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
-    return await _answer(store, dataset, wait, response)
+        idempotency = Idempotency.of(key, json.dumps([sha256, filename, shared, description.model_dump_json()]))
+        stored = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
+    return await _answer(store, stored, wait, response, is_new=stored is dataset)
 
 
 @router.post("/import", dependencies=EXACT_QUERY, status_code=201, responses=documented(403, 404, 409, 413, 422, 507))
@@ -70,8 +71,9 @@ async def import_dataset(
 
     A refused upload is kept, so that it can be imported again with another description.
     """
-    dataset = await run_in_threadpool(intake.import_dataset, store, user, body, key)
-    document = await _answer(store, dataset, wait, response)
+    dataset = DatasetRow(owner=user, shared=body.shared)
+    stored = await run_in_threadpool(intake.import_dataset, store, dataset, body, key)
+    document = await _answer(store, stored, wait, response, is_new=stored is dataset)
     if body.upload is not None:
         await run_in_threadpool(uploads.delete, store, user, body.upload)
     return document
@@ -90,7 +92,7 @@ async def get_dataset(dataset: VisibleDataset, store: StoreDep, user: User, wait
 
 @router.patch("/{dataset_id}", responses=documented(403, 404, 413, 422))
 def share_dataset(dataset_id: Id, body: Sharing, store: StoreDep, user: User) -> DatasetDocument:
-    return access.share(store, DatasetRow, user, dataset_id, body.shared).document()
+    return datasets.share(store, user, dataset_id, body.shared).document()
 
 
 @router.delete("/{dataset_id}", status_code=204, responses=documented(403, 404, 409, 422))
@@ -124,10 +126,13 @@ def get_snapshots(
     ).response(form)
 
 
-async def _answer(store: Store, dataset: DatasetRow, wait: Patience, response: Response) -> DatasetDocument:
+async def _answer(
+    store: Store, dataset: DatasetRow, wait: Patience, response: Response, *, is_new: bool
+) -> DatasetDocument:
+    """A dataset that an earlier request made was accepted then, so a retry shows its failure and keeps it."""
     default = _SMALL_WAIT_SECONDS if dataset.size <= _SMALL_BYTES else 0
     latest = await wait.settled(dataset, partial(datasets.get, store, dataset.owner, dataset.id), default=default)
-    if latest.error is not None:
+    if is_new and latest.error is not None:
         await run_in_threadpool(datasets.delete, store, dataset.owner, dataset.id)
         raise Problem.model_validate(latest.error).exception()
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Response
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.errors import HhodmdError
@@ -15,12 +15,13 @@ from hhodmd_engine.figures import FigureFormat, FigureKind, FigureOptions, rende
 from hhodmd_engine.figures.catalogue import MEDIA_TYPES, figure_format
 from hhodmd_service.depends import JobResult, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
+from hhodmd_service.query import EXACT_QUERY, split_commas
 from hhodmd_service.routes.results import LargeFile
 from hhodmd_store import datasets
 from hhodmd_store.sources import open_values
 
 Made = TypeVar("Made")
-router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["figures and exports"])
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["figures and exports"], dependencies=EXACT_QUERY)
 
 # Threads of their own, so that a queue of figures cannot take those that answer every other request.
 _STUDIO = ThreadPoolExecutor(2, thread_name_prefix="figures")
@@ -29,6 +30,12 @@ _INERT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inli
 
 class FigureQuery(FigureOptions):
     format: FigureFormat | None = Field(None, description="Default: png, and gif for an animation.")
+
+    _lists = field_validator("modes", "point", mode="before")(split_commas)
+
+
+class ExportQuery(ExportOptions):
+    _lists = field_validator("modes", mode="before")(split_commas)
 
 
 def _original(store: StoreDep, user: User, job: VisibleJob) -> Dataset | None:
@@ -57,7 +64,7 @@ Original = Annotated[Dataset | None, Depends(_original)]
 async def get_figure(
     kind: FigureKind, query: Annotated[FigureQuery, Query()], result: JobResult, dataset: Original
 ) -> Response:
-    """Repeat a parameter for a list. The original data are shown too, if you may read the job's dataset."""
+    """Repeat `variables` for several. The original data are shown too, if you may read the job's dataset."""
     format = figure_format(kind, query.format)
     content = await _made(
         partial(render, result, kind, format, dataset=dataset, **query.model_dump(exclude={"format"}))
@@ -73,7 +80,7 @@ async def get_figure(
 )
 async def get_export(
     name: ExportName,
-    options: Annotated[ExportOptions, Query()],
+    options: Annotated[ExportQuery, Query()],
     store: StoreDep,
     job: VisibleJob,
     result: JobResult,

@@ -13,10 +13,9 @@ from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY
 from hhodmd_service.waiting import Wait, pause
-from hhodmd_store import access, jobs
+from hhodmd_store import jobs
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.documents import JobDocument, JobRequest, JobStatus, Label, Page, Sharing
-from hhodmd_store.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=EXACT_QUERY)
 
@@ -52,7 +51,7 @@ async def get_job(job: VisibleJob, store: StoreDep, user: User, wait: Wait) -> J
 @router.patch("/{job_id}", responses=documented(403, 404, 413, 422))
 def share_job(job_id: Id, body: Sharing, store: StoreDep, user: User) -> JobDocument:
     """Sharing a job shares its result, and not its dataset."""
-    return access.share(store, JobRow, user, job_id, body.shared).document()
+    return jobs.share(store, user, job_id, body.shared).document()
 
 
 @router.post("/{job_id}/cancel", responses=documented(403, 404, 422))

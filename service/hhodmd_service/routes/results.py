@@ -1,8 +1,10 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
+from starlette.types import Receive, Scope, Send
 
 from hhodmd_engine.summary import Summary
 from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, place
@@ -19,6 +21,13 @@ _FILE: dict[str, Any] = {"content": {NPZ: {"schema": {"type": "string", "format"
 
 class LargeFile(FileResponse):
     chunk_size = 2**20
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except RuntimeError:  # how Starlette reports a file that was deleted after the route returned
+            Path(self.path).stat()
+            raise
 
 
 @router.get("/result", responses=documented(404, 409, 422))

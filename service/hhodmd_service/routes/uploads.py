@@ -76,7 +76,11 @@ async def create_upload(
     """When all of it has arrived, POST /v1/datasets/import makes it a dataset."""
     upload = await run_in_threadpool(uploads.create, store, user, length, _filename(metadata), metadata)
     if request.headers["content-type"] == _PIECE:
-        await _append(request, store, upload, 0)
+        try:
+            await _append(request, store, upload, 0)
+        except Exception:  # the sender never learns its address
+            await run_in_threadpool(uploads.delete, store, user, upload.id)
+            raise
     response.headers.update(_state(store, upload) | {"Location": f"{router.prefix}/{upload.id}"})
     return uploads.document(store, upload)
 
