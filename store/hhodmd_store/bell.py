@@ -1,6 +1,7 @@
 """The broker only rings the bell: a lost message delays a job until the reconciler rings again, and no more."""
 
 import logging
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
@@ -49,6 +50,8 @@ class Bell:
                 },
                 worker_disable_prefetch=True,  # a busy worker leaves the bell to an idle one
             )
+        if broker_url.startswith("rediss://"):  # kombu would check no certificate; the URL's own ssl_ options win
+            self.celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
         self._ringer = ThreadPoolExecutor(1, "bell")
         self._connection = self.celery.connection_for_write(transport_options={"max_retries": 0})
         self._heard = True
