@@ -15,8 +15,9 @@ from hhodmd_engine.timeline import Timeline
 Tile = tuple[slice, ...]  # a box of points
 
 _BLOCK_ENTRIES = 2**19
-_INTERLEAVED_BLOCK_ENTRIES = 2**22
+_INTERLEAVED_BLOCK_ENTRIES = 2**23
 _INTERLEAVED_VARIABLES = 64
+_COPY_ENTRIES = 2**16
 
 
 class Tensor:
@@ -98,11 +99,8 @@ class Tensor:
             box = np.ma.filled(box.astype(self.dtype), np.nan)
         if self._time_is_fastest:
             block = np.require(box, self.dtype, ["C", "A"]).reshape(len(variables), -1, box.shape[-1])
-        else:  # leave time slowest: BLAS takes either order, and a transposition is dear
-            block = np.require(np.moveaxis(box, -1, 0), self.dtype, ["C", "A"]).reshape(
-                box.shape[-1], len(variables), -1
-            )
-            block = np.moveaxis(block, 0, -1)
+        else:
+            block = _time_slowest(box, self.dtype)
         if self.timeline.uneven is None:
             return block
         neighbours, weights = self._interpolation
@@ -110,6 +108,13 @@ class Tensor:
             return np.asarray(
                 reduce(np.add, (block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True)))
             )
+
+    def blocks(self, variables: Indices, tile: Tile) -> Iterator[tuple[Indices, Array]]:
+        """One read, handed out a cache-sized group of variables at a time."""
+        block = self.read(variables, tile)
+        size = max(1, _BLOCK_ENTRIES // block[0].size)
+        for start in range(0, len(block), size):
+            yield variables[start : start + size], block[start : start + size]
 
     def means(self, block: Array) -> Array:
         """(variable, point): NaN at masked points."""
@@ -144,6 +149,16 @@ class Tensor:
     @cached_property
     def _interpolation(self) -> tuple[Indices, Reals]:
         return self.timeline.interpolation()
+
+
+def _time_slowest(box: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy in which each variable's snapshots stay whole: BLAS takes either order, and a transposition is dear."""
+    source = np.moveaxis(box, -1, 1)
+    copy = np.empty(source.shape, dtype)
+    step = max(1, _COPY_ENTRIES // source[:, 0].size)  # so that interleaved variables are parted within the cache
+    for start in range(0, box.shape[-1], step):
+        copy[:, start : start + step] = source[:, start : start + step]
+    return copy.reshape(len(box), box.shape[-1], -1).mT
 
 
 def shape_of(tile: Tile) -> tuple[int, ...]:

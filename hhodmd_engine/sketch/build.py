@@ -1,11 +1,12 @@
 """The passes over the tensor that make its sketch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices
+from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.statistics import Statistics, scan
@@ -13,7 +14,7 @@ from hhodmd_engine.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.workers import Outcome, Task, Workers
 
 LONGEST_TRUNCATED_AXIS = 2000
-# A point this small beside the largest of its tile adds less than round-off to a Gram matrix. Most species are
+# A point this small beside the largest so far adds less than round-off to a Gram matrix. Most species are
 # absent from most of a flame, so this skips much of the work.
 _NEGLIGIBLE = 1e-8
 
@@ -68,6 +69,17 @@ def build_sketch(
     return replace(sketch, axes=covariances)
 
 
+class _Part(NamedTuple):
+    """What one block adds to the pass over time."""
+
+    variables: Indices
+    statistics: Statistics
+    condensed: list[Array]
+    peaks: Reals
+    active: Array
+    masked: Array
+
+
 @dataclass(frozen=True)
 class _Pass:
     tensor: Tensor
@@ -83,27 +95,35 @@ class _Pass:
         masked = np.zeros(tensor.points, dtype=bool)
         active = self.resources.zeros((count, *tensor.space), bool) if note_active else None
 
-        def condense(task: tuple[Indices, Tile]) -> tuple[Statistics, Array, list[Array]]:
-            variables, tile = task
-            block = tensor.read(variables, tile)
+        peaks = np.zeros(count)
+
+        def condense(variables: Indices, tile: Tile, block: Array, known_peaks: Reals) -> _Part:
             found, means, sizes = scan(tensor, variables, tile, block)
-            matter = sizes > _NEGLIGIBLE * sizes.max(axis=1, keepdims=True)
-            if active is not None:
-                active.reshape(count, -1)[variables, tensor.run_of(tile)] = matter
-            matter |= not isinstance(covariance, Grams)
-            parts = [
-                covariance.condense(tensor.prepared_rows(*each, tile))
-                for each in zip(block, means, matter, strict=True)
+            new_peaks = np.maximum(sizes.max(axis=1), known_peaks[variables])
+            matter = sizes > _NEGLIGIBLE * new_peaks[:, None]
+            rows = matter | (not isinstance(covariance, Grams))
+            matrices = (tensor.prepared_rows(*each, tile) for each in zip(block, means, rows, strict=True))
+            condensed = [covariance.condense(matrix) for matrix in matrices]
+            return _Part(variables, found, condensed, new_peaks, matter, np.isnan(means.sum(axis=0)))
+
+        def work(task: tuple[Indices, Tile, Reals]) -> tuple[slice, list[_Part]]:
+            group, tile, known_peaks = task
+            return tensor.run_of(tile), [
+                condense(some, tile, block, known_peaks) for some, block in tensor.blocks(group, tile)
             ]
-            return found, np.isnan(means.sum(axis=0)), parts
 
         # A block with fewer rows than columns would cost more to add than to condense.
         tasks = self._tasks(min_points=1 if isinstance(covariance, Rows) else min(tensor.count, 2048))
-        for (variables, tile), (found, masked_here, parts) in self._run(condense, tasks):
-            statistics.add(variables, found)
-            masked[tensor.run_of(tile)] |= masked_here
-            for variable, part in zip(variables, parts, strict=True):
-                covariance.add(variable, part)
+        # Each task gets the peaks as they stand when it is handed out, which does not depend on timing.
+        for run, parts in self._run(work, ((*task, peaks.copy()) for task in tasks), len(tasks)):
+            for part in parts:
+                statistics.add(part.variables, part.statistics)
+                peaks[part.variables] = np.maximum(peaks[part.variables], part.peaks)
+                masked[run] |= part.masked
+                if active is not None:
+                    active.reshape(count, -1)[part.variables, run] = part.active
+                for variable, condensed in zip(part.variables, part.condensed, strict=True):
+                    covariance.add(variable, condensed)
         if tensor.center:
             statistics = replace(statistics, fluctuation=covariance.energies())
         return Sketch(
@@ -130,7 +150,8 @@ class _Pass:
                 (j, np.pad(covariance.condense(each), cropped)) for j, each in zip(variables, unfoldings, strict=True)
             ]
 
-        for _, parts in self._run(condense, self._tasks(whole_axis=axis)):
+        tasks = self._tasks(whole_axis=axis)
+        for parts in self._run(condense, tasks, len(tasks)):
             for variable, part in parts:
                 covariance.add(variable, part)
         return covariance
@@ -144,7 +165,8 @@ class _Pass:
                 tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), -1).T
             )
 
-        for _, part in self._run(condense, list(tensor.tiles(len(variables)))):
+        tiles = list(tensor.tiles(len(variables)))
+        for part in self._run(condense, tiles, len(tiles)):
             covariance.add(0, part)
         return covariance
 
@@ -158,7 +180,7 @@ class _Pass:
             for tile in self.tensor.tiles(len(group), whole_axis=whole_axis, min_points=min_points)
         ]
 
-    def _run(self, work: Callable[[Task], Outcome], tasks: list[Task]) -> Iterator[tuple[Task, Outcome]]:
-        for done, (task, outcome) in enumerate(zip(tasks, self.workers.map(work, tasks), strict=True), 1):
-            yield task, outcome
-            self.report(done / len(tasks))
+    def _run(self, work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int) -> Iterator[Outcome]:
+        for done, outcome in enumerate(self.workers.map(work, tasks), 1):
+            yield outcome
+            self.report(done / count)

@@ -95,6 +95,8 @@ class Statistics:
 
 def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[Statistics, Array, Reals]:
     """A block's statistics, its means in time, and the size of what the analysis sees at each point."""
+    with np.errstate(all="ignore"):  # first, since BLAS brings the block into the cache fastest; checked below
+        means = tensor.means(block)
     parts = (block.real, block.imag) if np.iscomplexobj(block) else (block,)
     low = np.stack([part.min(axis=-1) for part in parts], axis=-1)
     high = np.stack([part.max(axis=-1) for part in parts], axis=-1)
@@ -103,7 +105,6 @@ def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[
     if masked.any():
         _refuse_strays(tensor, variables, tile, block, masked)
     swings = (high - low).max(axis=-1)
-    means = tensor.means(block)
     given = tensor.weights(tile)
     weights = np.where(masked, 0.0, 1.0 if given is None else given)
     volume = weights.sum(axis=-1)
