@@ -131,16 +131,12 @@ class Client:
     ) -> "LiveRun":
         """Open a dataset for a running solver. `shape` is one snapshot's; `options` are fields of Description.
 
-        After a restart of the solver, call it as before with `resume` set to the run's id.
+        After a restart of the solver, call it as before with `resume` set to the run's `token`.
         """
         from hhodmd.live import LiveRun
 
         fields = {"shape": list(shape), "description": described(options), "filename": label, "shared": shared}
-        request = validated(LiveRequest, fields)
-        if resume is not None:
-            return LiveRun(self._connection, self.dataset(resume).document, request)
-        document = self._connection.create(DatasetDocument, "/v1/datasets/live", request)
-        return LiveRun(self._connection, document, request)
+        return LiveRun(self._connection, validated(LiveRequest, fields), resume)
 
     def dataset(self, dataset_id: str) -> RemoteDataset:
         return RemoteDataset(self._connection, self._connection.fetch(DatasetDocument, route("datasets", dataset_id)))

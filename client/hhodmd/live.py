@@ -1,12 +1,13 @@
 """A dataset that a running solver fills."""
 
 from typing import Self
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hhodmd.arrays import as_bytes
-from hhodmd.connection import Connection, present
+from hhodmd.connection import Connection, present, route
 from hhodmd.datasets import RemoteDataset
 from hhodmd_engine.errors import DataError, SpecError
 from hhodmd_store.documents import DatasetDocument, LiveRequest
@@ -15,17 +16,28 @@ from hhodmd_store.documents import DatasetDocument, LiveRequest
 class LiveRun(RemoteDataset):
     """`submit` analyses the snapshots that have arrived. A `with` block seals the run if it ends without an error."""
 
-    def __init__(self, connection: Connection, document: DatasetDocument, request: LiveRequest) -> None:
-        super().__init__(connection, document)
+    def __init__(self, connection: Connection, request: LiveRequest, resume: str | None) -> None:
+        # The server knows a run by its idempotency key, and refuses that key with any other request. So a resumed
+        # run cannot take snapshots in another layout, or under another dt.
+        run_id, _, key = (resume or "").partition(".")
+        if resume is not None:
+            if not key:
+                raise SpecError(f"resume={resume!r} is not a run's token. Give `run.token`, not its id.", "resume")
+            connection.send("GET", route("datasets", run_id))  # the key of a deleted run would open a new one
+        key = key or uuid4().hex
+        try:
+            super().__init__(connection, connection.create(DatasetDocument, "/v1/datasets/live", request, key))
+        except SpecError as error:
+            if error.field != "Idempotency-Key":
+                raise
+            message = f"The run {run_id} was opened in another way. Resume it with the options that opened it."
+            raise SpecError(message, "resume") from None
+        if resume is not None and self.id != run_id:
+            self.delete()
+            raise SpecError(f"resume={resume!r} is not the token of run {run_id}. Copy it again.", "resume")
+        self.token = f"{self.id}.{key}"  # for `resume`
         self._shape, self._order = tuple(request.shape), request.description.order
         self._dtype = np.dtype(request.description.dtype or "<f8")
-        info = self.info()
-        if (tuple(info.source_shape[:-1]), info.dtype) != (self._shape, self._dtype.name):
-            raise SpecError(
-                f"The run {self.id} has snapshots of shape {tuple(info.source_shape[:-1])} in {info.dtype}. "
-                "Resume it with the options that opened it.",
-                "resume",
-            )
 
     def __enter__(self) -> Self:
         return self

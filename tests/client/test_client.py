@@ -172,7 +172,7 @@ def test_a_live_run_is_analysed_as_it_goes_and_resumed(client, layout):
     for step in range(30):
         run.append(values[..., step])
     assert run.submit(d=2, svd_tol=1e-3).summary(60).spec.shape[-1] == 30
-    with client.live(values.shape[:-1], resume=run.id, **DESCRIBED, **layout) as resumed:
+    with client.live(values.shape[:-1], resume=run.token, **DESCRIBED, **layout) as resumed:
         for step in range(resumed.count, 40):
             resumed.append(values[..., step])
     assert resumed.status == "ready"
@@ -187,8 +187,21 @@ def test_a_live_run_takes_times_and_refuses_what_would_be_misread(client):
     for time in (1.0, 1.5, 2.0):
         run.append(wave([time]).reshape(4, 8), time)
     assert (run.seal().info().t0, run.info().dt) == (1, 0.5)
-    with pytest.raises(SpecError, match="options that opened it"):
-        client.live([8, 4], resume=run.id)
+
+
+def test_a_live_run_resumes_only_as_it_was_opened(client):
+    opening = {"shape": [2, 2], "order": "F", "dtype": ">f8", **DESCRIBED}
+    run = client.live(**opening)
+    for change in ({"order": None}, {"dtype": "<f8"}, {"dt": 1}, {"names": ["OH", "T"]}, {"shape": [2, 3]}):
+        with pytest.raises(SpecError, match="options that opened it"):
+            client.live(**opening | change, resume=run.token)
+    for wrong in (run.id, run.token[:-1]):
+        with pytest.raises(SpecError, match="token"):
+            client.live(**opening, resume=wrong)
+    assert [dataset.id for dataset in client.datasets()] == [run.id]
+    run.delete()
+    with pytest.raises(Refusal, match="no dataset"):
+        client.live(**opening, resume=run.token)
 
 
 def test_notebooks_show_names_as_text(client):
