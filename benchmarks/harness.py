@@ -69,10 +69,10 @@ def flame_library() -> Path:
 
 
 def gram_seconds(path: Path) -> float:
-    """G: one NumPy X.T @ X on the flattened tensor."""
+    """G: one NumPy X.T @ X on the flattened tensor. A slow run would flatter every ratio, so this is the best of many."""
     tensor = np.load(path, mmap_mode="r")
     flat = tensor.reshape(-1, tensor.shape[-1])
-    return measure(lambda: flat.T @ flat).seconds
+    return measure(lambda: flat.T @ flat, repeats=10).seconds
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -12,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from hhodmd_engine.errors import DataError
+from hhodmd_engine.paths import data_path
 
 BLOCK_BYTES = 2**20
 Block = bytes | memoryview
@@ -47,11 +48,9 @@ class Payload:
 
 def from_path(given: str | os.PathLike[str]) -> Payload:
     """A file as it is; a folder, or a VTK series with the files that it names, as a tar archive."""
-    path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100 (resolve would lose a link's own name)
+    path = Path(os.path.abspath(data_path(given)))  # noqa: PTH100 (resolve would lose a link's own name)
     if path.is_dir():
         return _archive(path.name, path.parent, sorted(_files_within(path, frozenset())))
-    if not path.is_file():
-        raise DataError(f"There is no file or folder {str(given)!r}. Check the path.")
     if _VTK_INDEX.fullmatch(path.suffix):
         files = sorted(_files_named_by(path, set()))
         return _archive(path.name, Path(os.path.commonpath([file.parent for file in files])), files)

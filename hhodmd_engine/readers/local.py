@@ -7,7 +7,8 @@ from typing import Any
 
 from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.description import Description
-from hhodmd_engine.errors import DataError, validated
+from hhodmd_engine.errors import validated
+from hhodmd_engine.paths import data_path
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import NO_LIMITS
 from hhodmd_engine.readers.source import Source
@@ -18,9 +19,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
 
     Values that need converting go to a nameless file in the system's temporary folder, which lasts as long as they do.
     """
-    given = Path(path).expanduser()
-    if not (given.is_file() or given.is_dir()):
-        raise DataError(f"There is no file or folder {str(given)!r}. Check the path.")
+    given = data_path(path)
     description = validated(Description, (description.model_dump() if description else {}) | options)
     with TemporaryDirectory(prefix="hhodmd-", ignore_cleanup_errors=True) as scratch:
         source = Source(

@@ -216,3 +216,9 @@ def test_pvd_of_multiblock_and_parallel_files(series, pv):
     for pattern in ("m{}.vtm", "p{}.pvtu"):
         write_pvd(series, [(step, 0, pattern.format(step)) for step in range(5)])
         assert_array_equal(upload(packed(series.parent, series.parents[1])).values, EXPECTED)
+
+
+def test_the_foam_file_stands_for_its_case(tmp_path, pv):
+    case = write_case(tmp_path / "case", EDGES, TIMES, FIELDS)
+    (case / "case.foam").touch()
+    assert_array_equal(read(case / "case.foam").values, read(case).values)
