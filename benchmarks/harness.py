@@ -69,7 +69,7 @@ def flame_library() -> Path:
 
 
 def gram_seconds(path: Path) -> float:
-    """G: one NumPy X.T @ X on the flattened tensor. A slow run would flatter every ratio, so this is the best of many."""
+    """G: one NumPy X.T @ X on the flattened tensor. The best of many, as a slow one would flatter every ratio."""
     tensor = np.load(path, mmap_mode="r")
     flat = tensor.reshape(-1, tensor.shape[-1])
     return measure(lambda: flat.T @ flat, repeats=10).seconds

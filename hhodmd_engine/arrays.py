@@ -2,7 +2,9 @@
 
 import struct
 import zipfile
+from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,12 +28,20 @@ def write_npz(path: Path, members: Iterable[tuple[str, Array]]) -> None:
     """Write an uncompressed npz one member at a time. It takes its name only when whole."""
     with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         partial = Path(folder, path.name)
-        with partial.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
-            for name, array in members:
-                contiguous = np.asarray(array, order="C")
+        with partial.open("wb") as file, zipfile.ZipFile(file, "w") as archive, ThreadPoolExecutor(1) as writer:
+
+            def write(name: str, array: Array) -> None:
                 with archive.open(_aligned_entry(f"{name}.npy", file.tell()), "w", force_zip64=True) as member:
-                    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(contiguous))
-                    member.write(contiguous.reshape(-1).view(np.uint8).data)
+                    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+                    member.write(array.reshape(-1).view(np.uint8).data)
+
+            writing: deque[Future[None]] = deque()  # the next members are made while these are written
+            for name, array in members:
+                writing.append(writer.submit(write, name, np.asarray(array, order="C")))
+                if len(writing) > 2:
+                    writing.popleft().result()
+            for each in writing:
+                each.result()
         partial.replace(path)
 
 

@@ -117,9 +117,9 @@ def measured(model: Model, sketch: Sketch, workers: Workers, resources: Resource
 
         def miss(tile: Tile, variable: int = variable, fields: Fields = fields) -> float:
             run = tensor.run_of(tile)
-            difference = tensor.read(np.array([variable]), tile)[0] - fields.mean[run, None]
+            difference = tensor.read(np.array([variable]), tile) - fields.mean[run, None]
             difference -= exponents.to_coefficients(fields.modes[:, run].T) @ basis
-            return float(squared_norms(tensor.weighted(difference, tile, np.isnan(fields.mean[run]))).sum())
+            return float(squared_norms(tensor.weighted(difference, tile, np.isnan(fields.mean[np.newaxis, run]))).sum())
 
         errors[np.searchsorted(model.variables, variable)] = sum(workers.map(miss, tensor.tiles(1)))
     return replace(model, squared_errors=errors)

@@ -94,13 +94,17 @@ class Tensor:
 
     def read(self, variables: Indices, tile: Tile) -> Array:
         """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
-        box = self.stored(variables, tile)
-        if isinstance(box, np.ma.MaskedArray):
-            box = np.ma.filled(box.astype(self.dtype), np.nan)
-        if self._time_is_fastest:
-            block = np.require(box, self.dtype, ["C", "A"]).reshape(len(variables), -1, box.shape[-1])
-        else:
-            block = _time_slowest(box, self.dtype)
+        return self.box(variables, tile).reshape(len(variables), -1, self.count)
+
+    def box(self, variables: Indices, tile: Tile) -> Array:
+        """The same as (variable, tile..., time), which spares a copy where the tile is no run of points."""
+        block = self.stored(variables, tile)
+        if isinstance(block, np.ma.MaskedArray):
+            block = np.ma.filled(block.astype(self.dtype), np.nan)
+        if not self._time_is_fastest:
+            block = _time_slowest(block, self.dtype)
+        elif not (block.dtype == self.dtype and block.flags.aligned and block.strides[-1] == block.itemsize):
+            block = block.astype(self.dtype, order="C")
         if self.timeline.uneven is None:
             return block
         neighbours, weights = self._interpolation
@@ -121,7 +125,7 @@ class Tensor:
         return np.asarray(block @ np.full(self.count, 1 / self.count))
 
     def prepared(self, block: Array, tile: Tile) -> Array:
-        """A block as the analysis sees it: centred, times the root of the weights, and zero at masked points."""
+        """A block or box as the analysis sees it: centred, times the root of the weights, and zero at masked points."""
         means = self.means(block)
         block = block - means[..., None] if self.center else block.copy(order="K")
         return self.weighted(block, tile, np.isnan(means))
@@ -132,14 +136,14 @@ class Tensor:
         matrix = matrix.take(rows, axis=0) if self._time_is_fastest else matrix.T.take(rows, axis=1).T
         if self.center:
             matrix -= means[rows, None]
-        return self.weighted(matrix, tile, np.isnan(means[rows]), rows)
+        return self.weighted(matrix[np.newaxis], tile, np.isnan(means[np.newaxis, rows]), rows).squeeze(0)
 
     def weighted(self, block: Array, tile: Tile, masked: Array, rows: Indices | slice = slice(None)) -> Array:
         """In place."""
         if masked.any():
             block[masked] = 0
         if (weights := self.weights(tile)) is not None:
-            block *= np.sqrt(weights[rows])[:, None]
+            block *= np.sqrt(weights[rows]).reshape(*masked.shape[1:], 1)
         return block
 
     @cached_property
@@ -158,7 +162,7 @@ def _time_slowest(box: Array, dtype: np.dtype[Any]) -> Array:
     step = max(1, _COPY_ENTRIES // source[:, 0].size)  # so that interleaved variables are parted within the cache
     for start in range(0, box.shape[-1], step):
         copy[:, start : start + step] = source[:, start : start + step]
-    return copy.reshape(len(box), box.shape[-1], -1).mT
+    return np.moveaxis(copy, 1, -1)
 
 
 def shape_of(tile: Tile) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from hhodmd_engine.fitting.model import Projection
 from hhodmd_engine.linalg import squared_norms, svd
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.build import Sketch
-from hhodmd_engine.tensor import Tensor, Tile, shape_of
+from hhodmd_engine.tensor import Tensor, Tile
 from hhodmd_engine.timeline import Timeline
 from hhodmd_engine.workers import Workers
 
@@ -64,8 +64,7 @@ def core(sketch: Sketch, projection: Projection, workers: Workers, resources: Re
         space = [shape[first] if axis == first else length for axis, length in enumerate(tensor.space)]
         partial = resources.zeros((len(group), *space, tensor.count), tensor.dtype)
         for tile in filter(None, (sketch.crop(group, tile) for tile in tensor.tiles(len(group), whole_axis=first))):
-            block = tensor.read(group, tile)
-            box = (block if plain else tensor.prepared(block, tile)).reshape(len(group), *shape_of(tile), -1)
+            box = tensor.box(group, tile) if plain else tensor.prepared(tensor.box(group, tile), tile)
             target = partial[(slice(None), *tile[:first], slice(None), *tile[first + 1 :])]
             factor = factors[first][:, tile[first]].conj()
             np.matmul(factor, np.moveaxis(box, first + 1, -2), out=np.moveaxis(target, first + 1, -2))

@@ -10,7 +10,7 @@ from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.statistics import Statistics, scan
-from hhodmd_engine.tensor import Tensor, Tile, shape_of
+from hhodmd_engine.tensor import Tensor, Tile
 from hhodmd_engine.workers import Outcome, Task, Workers
 
 LONGEST_TRUNCATED_AXIS = 2000
@@ -143,7 +143,7 @@ class _Pass:
             variables, whole = task
             if (tile := sketch.crop(variables, whole) if isinstance(covariance, Grams) else whole) is None:
                 return []
-            boxes = tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), *shape_of(tile), -1)
+            boxes = tensor.prepared(tensor.box(variables, tile), tile)
             unfoldings = (np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes)
             cropped = (tile[axis].start, length - tile[axis].stop)
             return [
@@ -161,9 +161,7 @@ class _Pass:
         covariance = self._covariance(1, tensor.points * tensor.count, len(variables))
 
         def condense(tile: Tile) -> Array:
-            return covariance.condense(
-                tensor.prepared(tensor.read(variables, tile), tile).reshape(len(variables), -1).T
-            )
+            return covariance.condense(tensor.prepared(tensor.box(variables, tile), tile).reshape(len(variables), -1).T)
 
         tiles = list(tensor.tiles(len(variables)))
         for part in self._run(condense, tiles, len(tiles)):
