@@ -1,0 +1,98 @@
+"""What an earlier release stored must still open. old/README.md says what it holds; never make it again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hhodmd import Client
+from hhodmd.server import embedded
+from hhodmd_engine import load
+from hhodmd_store import users
+from hhodmd_store.settings import Settings
+from tests.ops.site import caller
+from tests.support import DT, wave
+
+OLD = Path(__file__).parent / "old" / "format-1"
+TIMES = DT * np.arange(60)
+SPEC = {"d": 2, "svd_tol": 1e-6}
+
+
+def fields(times=TIMES):
+    return {"T": 300 + wave(times, 4, frequency=50), "CH2(S)": 0.1 * wave(times, 4, frequency=150)}
+
+
+def assert_reconstructs(result):
+    between = TIMES[:-1] + DT / 2
+    for name, expected in fields(between).items():
+        np.testing.assert_allclose(result.reconstruct(name, between), expected, atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def alice(tmp_path_factory):
+    """Her client and her plain requests, on a server that was started on a copy of the data directory."""
+    folder = tmp_path_factory.mktemp("old")
+    shutil.copytree(OLD / "data", folder / "data", copy_function=shutil.copyfile)
+    settings = Settings(data_dir=folder / "data", database_url=None, broker_url="memory://")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder))
+        with embedded(settings) as server:
+            key = users.create_key(server.store, "alice")
+            with Client(server.url, key) as client, caller(server.url, key) as http:
+                yield client, http
+
+
+def job_named(client, name):
+    return next(job for job in client.jobs() if job.document.name == name)
+
+
+def dataset_named(client, filename):
+    return next(dataset for dataset in client.datasets() if dataset.document.filename == filename)
+
+
+def test_the_result_file_opens():
+    result = load(OLD / "result.npz")
+    summary = result.summary()
+    assert_reconstructs(result)
+    assert (summary.constant_variables, len(summary.sweep.rows)) == (["p"], 2)
+    np.testing.assert_array_equal(result.mean("p"), np.full(4, 101_325.0))
+    leading = summary.clusters[summary.variables["T"].cluster]
+    assert leading.modes[np.argmax(summary.variables["T"].amplitudes)].frequency == pytest.approx(50)
+
+
+def test_finished_jobs_keep_their_outcome(alice):
+    client, http = alice
+    assert_reconstructs((succeeded := job_named(client, "succeeded")).wait())
+    assert http.get(f"/jobs/{succeeded.id}").status_code == 200
+    assert job_named(client, "cancelled").status == "cancelled"
+    assert job_named(client, "failed").document.error.kind == "invalid-data"
+
+
+def test_a_job_that_was_waiting_runs(alice):
+    assert_reconstructs(job_named(alice[0], "queued").wait(120))
+
+
+@pytest.mark.parametrize("filename", ["mapped.npy", "converted.npz"])
+def test_datasets_take_new_jobs(alice, filename):
+    client, _ = alice
+    assert_reconstructs(client.analyze(dataset_named(client, filename), timeout=120, **SPEC))
+
+
+def test_a_live_run_goes_on(alice):
+    client, http = alice
+    run = dataset_named(client, "live run").id
+    rest = np.moveaxis(np.stack([*fields().values()]), -1, 0)[50:]
+    http.put(f"/v1/datasets/{run}/snapshots/50", content=rest.tobytes()).raise_for_status()
+    assert http.post(f"/v1/datasets/{run}/seal?count=60").json()["status"] == "ready"
+    assert_reconstructs(client.analyze(client.dataset(run), timeout=120, **SPEC))
+
+
+def test_an_upload_goes_on(alice):
+    client, http = alice
+    (upload,), mapped = client.uploads(), dataset_named(client, "mapped.npy")
+    rest = (OLD / "data" / "datasets" / mapped.id / "source").read_bytes()[1000:]
+    headers = {"Tus-Resumable": "1.0.0", "Content-Type": "application/offset+octet-stream", "Upload-Offset": "1000"}
+    http.patch(f"/v1/uploads/{upload.id}", content=rest, headers=headers).raise_for_status()
+    request = {"upload": upload.id, "description": {"dt": DT, "names": [*fields()]}}
+    assert http.post("/v1/datasets/import", json=request).json()["sha256"] == mapped.document.sha256
