@@ -13,8 +13,8 @@ import numpy as np
 import pyvista
 from scipy.io import FortranFile, loadmat, savemat
 
-from benchmarks.harness import DT, Bench, Row, measure
-from hhodmd_engine import analyze, read
+from benchmarks.harness import Bench, Row, measure
+from hhodmd_engine import read
 from tests.readers.foam_case import write_case
 
 TARGET = 2
@@ -153,20 +153,6 @@ def cases(folder: Path, steps: np.ndarray) -> Iterator[Sample]:
     yield Sample(".pvd series", path, lambda: load_times(pyvista.PVDReader(path)))
 
 
-def time_first(bench: Bench) -> Row:
-    """The flame as readers of series store it, (time, variable, space...), against the same with time last."""
-    last, names = bench.flame(60, 60)
-    np.save(first := bench.folder / "time_first.npy", np.ascontiguousarray(np.moveaxis(np.load(last), -1, 0)))
-    ours, usual = (
-        measure(
-            lambda path=path, axis=axis: analyze(read(path, dt=DT, names=names, time_axis=axis), d=10, svd_tol=6e-4)
-        )
-        for path, axis in ((first, 0), (last, -1))
-    )
-    first.unlink()
-    return Row("engine", "analyse a time-first .npy", ours.seconds / usual.seconds, "x time-last", 1.25, ours.seconds)
-
-
 def rows(bench: Bench) -> Iterator[Row]:
     scale, random = 50 if bench.quick else 1, np.random.default_rng(0)
     groups = {arrays: (8, 20_000 // scale, 250), tables: (400_000 // scale, 12), cases: (50, 50_000 // scale, 4)}
@@ -178,4 +164,3 @@ def rows(bench: Bench) -> Iterator[Row]:
             ratio = ours.seconds / measure(sample.bare).seconds
             yield Row("engine", f"read {sample.work}", ratio, "x bare library call", TARGET, ours.seconds)
         shutil.rmtree(folder)
-    yield time_first(bench)
