@@ -3,14 +3,17 @@
 import re
 from math import prod
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 from scipy.io import savemat
 
+from hhodmd_engine.arrays import Complexes
 from hhodmd_engine.errors import LimitError
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.naming import distinct
+from hhodmd_engine.figures.views import remembering
 from hhodmd_engine.result import Result
 
 _LARGEST_STRUCT = 2**31 - 2**20  # bytes; the format allows 2 GiB for each variable
@@ -22,11 +25,11 @@ _KEYWORDS = (
 
 
 def write(source: Source, path: Path) -> None:
-    result, names = source.result, source.variables
+    result, names = remembering(source.result), source.variables
     for name in names:
         _require_fit(result, name)
     identifiers = _identifiers(names)
-    with path.open("wb") as file:
+    with path.open("wb") as file, TemporaryFile(dir=path.parent) as scratch:
 
         def append(identifier: str, struct: dict[str, Any]) -> None:
             # savemat writes a header only at the file's start. Its stubs omit the open files that it takes.
@@ -34,7 +37,7 @@ def write(source: Source, path: Path) -> None:
 
         append("hhodmd", _overview(result, names, identifiers))
         for name, identifier in zip(names, identifiers, strict=True):
-            append(identifier, _variable(result, name))
+            append(identifier, _variable(result, name, scratch))
 
 
 def _overview(result: Result, names: list[str], identifiers: list[str]) -> dict[str, Any]:
@@ -48,11 +51,11 @@ def _overview(result: Result, names: list[str], identifiers: list[str]) -> dict[
         "axes": _cells(list(geometry.axes)),
         "points": np.zeros(0) if geometry.points is None else geometry.points,
         "labels": _cells(list(geometry.labels)),
-        "summary": summary.model_dump_json(),
+        "summary": summary.model_dump_json(ensure_ascii=True),  # Octave cuts other text short
     }
 
 
-def _variable(result: Result, name: str) -> dict[str, Any]:
+def _variable(result: Result, name: str, scratch: IO[bytes]) -> dict[str, Any]:
     summary = result.summary()
     variable = summary.variables.get(name)
     modes = summary.clusters[variable.cluster].modes if variable else []
@@ -62,12 +65,23 @@ def _variable(result: Result, name: str) -> dict[str, Any]:
         "unit": (variable and variable.unit) or "",
         "cluster": float(variable.cluster + 1 if variable else 0),
         "mean": result.mean(name).reshape(space),
-        "modes": result.modes(name).reshape(*space, len(modes)),
+        "modes": _mapped_modes(result, name, (*space, len(modes)), scratch),
         "frequency": np.array([mode.frequency for mode in modes]),
         "omega": np.array([mode.omega for mode in modes]),
         "growth_rate": np.array([mode.growth_rate for mode in modes]),
         "weight": result.exponents[variable.cluster].multiplicity.astype(float) if variable else np.zeros(0),
     }
+
+
+def _mapped_modes(result: Result, name: str, shape: tuple[int, ...], scratch: IO[bytes]) -> Complexes:
+    """By way of a file, a mode at a time. Memory then holds only savemat's copy of the real or the imaginary parts."""
+    if not shape[-1]:
+        return np.zeros(shape, complex)
+    scratch.seek(0)
+    for index in range(shape[-1]):
+        scratch.write(result.modes(name, index).tobytes(order="F"))
+    scratch.flush()
+    return np.memmap(scratch, complex, "r", shape=shape, order="F")
 
 
 def _require_fit(result: Result, name: str) -> None:

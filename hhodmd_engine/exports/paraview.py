@@ -6,50 +6,49 @@ from importlib.util import find_spec
 from math import prod
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from hhodmd_engine.arrays import Array
-from hhodmd_engine.errors import DataError, LimitError
+from hhodmd_engine.errors import DataError
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.section import page_rank
+from hhodmd_engine.figures.views import remembering
 from hhodmd_engine.result import Result
 
 _MODES_BY_DEFAULT = 5
 _LONGEST_NAME = 56  # bytes
-_MOST_BYTES = 2 * 2**30  # VTK writes from memory
 
 
 def write(source: Source, path: Path) -> None:
     if not find_spec("pyvista"):
         raise DataError("Writing VTK needs the vtk extra. Install it with: pip install 'hhodmd[vtk]'", "name")
-    result = source.result
-    chosen = {name: _chosen_modes(source, name) for name in source.variables}
-    if (size := 8 * prod(result.space) * sum(1 + 2 * len(indices) for indices in chosen.values())) > _MOST_BYTES:
-        raise LimitError(
-            f"These modes take {size / 2**30:.1f} GiB, and the limit for a VTK file is {_MOST_BYTES // 2**30} GiB. "
-            "Choose fewer variables or modes.",
-            "variables",
-        )
+    result = remembering(source.result)
     grid, fastest_first = _grid(result, path.with_suffix(".vtu"))
     on_cells = result.geometry.mesh is not None and _lies_on_cells(grid, result)
-    arrays = grid.cell_data if on_cells else grid.point_data
-    for (name, indices), stem in zip(chosen.items(), distinct(map(_stem, chosen)), strict=True):
-        for label, field in _fields(result, name, stem, indices):
-            arrays.set_array(field.transpose(fastest_first).ravel(order="F"), label)
+    grid.clear_data()
     grid.save(path)
+    # VTK writes from memory, so it gets the grid alone, and the arrays follow one at a time.
+    with path.open("ab") as file:
+        file.write(f"{'CELL' if on_cells else 'POINT'}_DATA {prod(result.space)}\n".encode())
+        for name, stem in zip(source.variables, distinct(map(_stem, source.variables)), strict=True):
+            for label, field in _fields(result, name, stem, _chosen_modes(source, name)):
+                file.write(f"FIELD FieldData 1\n{quote(label)} 1 {field.size} double\n".encode())
+                file.write(field.transpose(fastest_first).astype(">f8").tobytes(order="F"))
+                file.write(b"\n")
 
 
 def _chosen_modes(source: Source, name: str) -> list[int]:
     variable = source.result.summary().variables.get(name)
     if variable is None:
         return []
-    return source.options.modes or list(range(min(len(variable.amplitudes), _MODES_BY_DEFAULT)))
+    return list(dict.fromkeys(source.options.modes or range(min(len(variable.amplitudes), _MODES_BY_DEFAULT))))
 
 
 def _stem(name: str) -> str:
-    """VTK's writer takes a name for a format string, and aborts the process at a brace. Its reader cuts long names."""
+    """VTK's reader cuts long names. Its writer takes a name for a format string, and aborts at a brace."""
     return re.sub(r"[^\w()\[\]+*/=.,: -]", "_", name).encode()[:_LONGEST_NAME].decode(errors="ignore")
 
 
@@ -59,7 +58,8 @@ def _fields(result: Result, name: str, stem: str, indices: list[int]) -> Iterato
         yield from ((f"{stem} mean re", mean.real), (f"{stem} mean im", mean.imag))
     else:
         yield f"{stem} mean", mean
-    for index, mode in zip(indices, np.moveaxis(result.modes(name, indices or slice(0)), -1, 0), strict=True):
+    for index in indices:
+        mode = result.modes(name, index)
         frequency = summary.clusters[summary.variables[name].cluster].modes[index].frequency
         yield f"{stem} mode {index} f={frequency:.5g} re", mode.real
         yield f"{stem} mode {index} f={frequency:.5g} im", mode.imag

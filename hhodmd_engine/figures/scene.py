@@ -1,9 +1,7 @@
 """The numbers behind a figure or a panel of the web view. Only the cells that are shown are read."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
@@ -14,13 +12,15 @@ from hhodmd_engine.figures.colour_scale import largest
 from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.options import FigureOptions, Part
 from hhodmd_engine.figures.section import Section, section_of
-from hhodmd_engine.result import FieldSource, Result
+from hhodmd_engine.figures.views import at_cells, remembering
+from hhodmd_engine.result import Result
 from hhodmd_engine.summary import Mode, Summary
 from hhodmd_engine.timeline import Timeline
 
 _ROWS_BY_DEFAULT = 4
 _MODES_BY_DEFAULT = 3
 _MOST_TIMES = 100_000
+_CELLS_AT_ONCE = 4096  # all their modes are copied
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Scene:
                 raise unknown_variable(name, result.names, "variables")
         self.summary, self.dataset, self.options = result.summary(), dataset, options
         self.clock = Clock.of(self.summary)
-        self._result = _with_source(result, _Remembered(result.source))
+        self._result = remembering(result)
         self._section = section
 
     @property
@@ -106,9 +106,8 @@ class Scene:
 
     def reconstruction(self, name: str, times: Array) -> Reals:
         """(cell, time)"""
-        if len(self.section.cells) == prod(self._result.space):  # spares a copy of every mode
-            return self._result.reconstruct(name, times).real.reshape(-1, len(times))[self.section.cells]
-        return _with_source(self._result, _Cells(self._result.source, self.section.index)).reconstruct(name, times).real
+        blocks = np.array_split(self.section.cells, -(-len(self.section.cells) // _CELLS_AT_ONCE))
+        return np.concatenate([at_cells(self._result, cells).reconstruct(name, times).real for cells in blocks])
 
     def snapshot(self, name: str) -> Snapshot:
         """At the stored snapshot nearest to the time asked for. Beyond the data there is no original."""
@@ -188,38 +187,3 @@ def mean_amplitudes(summary: Summary, cluster: int, name: str | None = None) -> 
 
 def _reals(values: Array) -> Reals:
     return np.atleast_1d(np.ma.filled(np.ma.asarray(values).real.astype(float), np.nan))
-
-
-def _with_source(result: Result, source: FieldSource) -> Result:
-    return Result(result.summary(), result.names, result.exponents, source, result.geometry)
-
-
-class _View:
-    """A field source that stands in front of another."""
-
-    def __init__(self, source: FieldSource) -> None:
-        self._source = source
-
-    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
-        return self._source.all_fields()
-
-
-class _Remembered(_View):
-    """Keeps the last variable, since a fresh result forms its fields from the data each time."""
-
-    _last: tuple[str, tuple[Array, Complexes]] | None = None
-
-    def fields(self, name: str) -> tuple[Array, Complexes]:
-        if self._last is None or self._last[0] != name:
-            self._last = name, self._source.fields(name)
-        return self._last[1]
-
-
-class _Cells(_View):
-    def __init__(self, source: FieldSource, index: tuple[Indices, ...]) -> None:
-        super().__init__(source)
-        self._index = index
-
-    def fields(self, name: str) -> tuple[Array, Complexes]:
-        mean, modes = self._source.fields(name)
-        return mean[self._index], np.moveaxis(np.moveaxis(modes, 0, -1)[self._index], -1, 0)

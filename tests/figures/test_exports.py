@@ -1,5 +1,6 @@
 import csv
 import re
+import tracemalloc
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -9,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import loadmat
 
-from hhodmd_engine import HhodmdError, analyze
+from hhodmd_engine import HhodmdError, Summary, analyze, load
 from hhodmd_engine.exports import EXPORTS, export, standard_exports
 from hhodmd_engine.exports.matlab import _identifiers
+from hhodmd_engine.figures import FigureOptions
+from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.geometry import Geometry
 from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, travelling
 from tests.support import require, wave
@@ -69,6 +72,13 @@ def test_the_mat_file_alone_rebuilds_the_data(tmp_path):
     assert "OH" not in mat
 
 
+def test_the_summary_in_a_mat_file_is_ascii_so_that_octave_reads_it_whole(tmp_path):
+    result, _ = analysed(wave(), names=["Δp"], units=["°C"])
+    text = loadmat(export(result, "result.mat", tmp_path), simplify_cells=True)["hhodmd"]["summary"]
+    assert text.isascii()
+    assert Summary.model_validate_json(text) == result.summary()
+
+
 @given(st.lists(st.text(min_size=1, max_size=80) | st.sampled_from(["end", "hhodmd", "a_2", "a", "a!"]), unique=True))
 def test_any_names_become_distinct_matlab_names(names):
     identifiers = _identifiers(names)
@@ -116,6 +126,34 @@ def test_vtk_keeps_awkward_names_and_complex_means(pyvista, tmp_path):
     names = pyvista.read(export(result, "modes.vtk", tmp_path)).array_names
     assert {f"{stem} {part}" for stem in stems.values() for part in ("mean", "mode 0 f=10 im")} <= set(names)
     assert "v0 mean im" in pyvista.read(export(case("complex")[0], "modes.vtk", tmp_path)).array_names
+
+
+@pytest.fixture(scope="module")
+def many_modes(tmp_path_factory):
+    """A saved result of one variable with 24 modes, and their size in bytes."""
+    tones = np.array([part(2 * np.pi * 19 * tone * TIMES) for tone in range(1, 25) for part in (np.sin, np.cos)])
+    result, _ = analysed(np.random.default_rng(0).standard_normal((300, 300, 48)) @ tones, variable_axis="none")
+    result.save(path := tmp_path_factory.mktemp("many") / "result.npz")
+    return load(path), 24 * 300 * 300 * 16
+
+
+def peak_bytes(work):
+    work()  # so that imports do not count
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_no_export_or_snapshot_holds_all_the_modes_of_a_variable(pyvista, many_modes, tmp_path):
+    result, size = many_modes
+    assert peak_bytes(lambda: export(result, "modes.vtk", tmp_path, modes=list(range(24)))) < 0.3 * size
+    assert peak_bytes(lambda: export(result, "result.mat", tmp_path)) < 0.6 * size
+    scene = Scene(result, None, FigureOptions())
+    assert peak_bytes(lambda: scene.snapshot("v0")) < 0.3 * size
+    np.testing.assert_allclose(scene.snapshot("v0").model, result.reconstruct("v0", TIMES[-1]).ravel(), atol=1e-10)
 
 
 def test_the_report_is_one_inert_file_with_the_warnings_first(tmp_path):

@@ -1,0 +1,52 @@
+"""A result whose fields are read in another way: formed only once, or only at some cells."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hhodmd_engine.arrays import Array, Complexes, Indices
+from hhodmd_engine.result import FieldSource, Result
+
+
+def remembering(result: Result) -> Result:
+    """It keeps the last variable, in C order, since a fresh result forms its fields from the data each time."""
+    return _with_source(result, _Remembered(result.source))
+
+
+def at_cells(result: Result, cells: Indices) -> Result:
+    """Its fields have one axis: these cells, which count through the space in C order."""
+    return _with_source(result, _Cells(result.source, cells))
+
+
+def _with_source(result: Result, source: FieldSource) -> Result:
+    return Result(result.summary(), result.names, result.exponents, source, result.geometry)
+
+
+class _View:
+    """A field source that stands in front of another."""
+
+    def __init__(self, source: FieldSource) -> None:
+        self._source = source
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+        return self._source.all_fields()
+
+
+class _Remembered(_View):
+    _last: tuple[str, tuple[Array, Complexes]] | None = None
+
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        if self._last is None or self._last[0] != name:
+            mean, modes = self._source.fields(name)
+            self._last = name, (np.asarray(mean, order="C"), np.asarray(modes, order="C"))
+        return self._last[1]
+
+
+class _Cells(_View):
+    def __init__(self, source: FieldSource, cells: Indices) -> None:
+        super().__init__(source)
+        self._cells = cells
+
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        mean, modes = self._source.fields(name)
+        return mean.reshape(-1)[self._cells], modes.reshape(len(modes), mean.size).take(self._cells, axis=1)
