@@ -1,21 +1,29 @@
 """One HTML file with everything in it: no script, and nothing to fetch."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from pathlib import Path
 
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.markup import environment
-from hhodmd_engine.figures import FIGURES, render, standard_figures
+from hhodmd_engine.figures import FIGURES, FigureFormat, render, standard_figures
+from hhodmd_engine.figures.catalogue import MEDIA_TYPES
+from hhodmd_engine.summary import Summary
 
 _SHOWN_AS_TABLE = "clusters"
 
 
 def write(source: Source, path: Path) -> None:
     result, options = source.result, source.options.model_dump(exclude_none=True)
+    write_with(result.summary(), lambda kind: render(result, kind, dataset=source.dataset, **options), "png", path)
+
+
+def write_with(summary: Summary, figure_of: Callable[[str], bytes], format: FigureFormat, path: Path) -> None:
+    """Around figures that come from elsewhere, as PNG or SVG."""
     figures = [
-        (FIGURES[kind], b64encode(render(result, kind, dataset=source.dataset, dpi=150, **options)).decode())
-        for kind in standard_figures(result.summary())
+        (FIGURES[kind], f"data:{MEDIA_TYPES[format]};base64,{b64encode(figure_of(kind)).decode()}")
+        for kind in standard_figures(summary)
         if kind != _SHOWN_AS_TABLE
     ]
-    page = environment().get_template("report.html").render(summary=result.summary(), figures=figures)
+    page = environment().get_template("report.html").render(summary=summary, figures=figures)
     path.write_text(page, encoding="utf-8")

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.figures.colour_scale import ColourScale
@@ -97,6 +97,7 @@ class Panels:
             image, cax=axes.inset_axes((1 + _BAR_GAP / self._width, 0, _BAR_WIDTH / self._width, 1))
         )
         bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3)
+        bar.formatter = ScalarFormatter(useMathText=False)  # slow to typeset, and the power of ten is in the label
         bar.set_label(label, fontsize=7, labelpad=2)
         bar.ax.tick_params(length=2, pad=1.5)
 

@@ -8,12 +8,13 @@ from pkgutil import resolve_name
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from PIL import Image
 
 from hhodmd_engine.errors import LimitError
 from hhodmd_engine.figures.catalogue import FIGURES, FigureFormat
 from hhodmd_engine.figures.scene import Scene
-from hhodmd_engine.figures.style import house_style
+from hhodmd_engine.figures.style import MARGIN, house_style
 
 _MOST_PIXELS, _MOST_PIXELS_A_FRAME = 50_000_000, 5_000_000
 _FRAME_MILLISECONDS = 70
@@ -36,7 +37,7 @@ def encoded(kind: str, format: FigureFormat, scene: Scene) -> bytes:
         else:
             still = next(frames)
             dpi = _dpi(still, format, scene.options.dpi or 200)
-            still.savefig(file, format=format, dpi=dpi, metadata=_UNDATED.get(format))
+            still.savefig(file, format=format, dpi=dpi, bbox_inches=_inked(still, dpi), metadata=_UNDATED.get(format))
     return file.getvalue()
 
 
@@ -54,6 +55,16 @@ def _dpi(drawn: Figure, format: FigureFormat, dpi: int) -> int:
     if dpi > most:
         raise LimitError(f"At dpi={dpi} this figure has too many pixels. Choose up to {most}, or fewer panels.", "dpi")
     return dpi
+
+
+def _inked(drawn: Figure, dpi: int) -> Bbox:
+    """Lay a figure out for good, and give the box to keep. savefig would find it by drawing everything once more."""
+    FigureCanvasAgg(drawn)
+    drawn.set_dpi(dpi)
+    if layout := drawn.get_layout_engine():
+        layout.execute(drawn)
+        drawn.set_layout_engine(None)
+    return drawn.get_tightbbox().padded(MARGIN)
 
 
 def _photograph(frame: Figure, dpi: int) -> Image.Image:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from hhodmd_engine.figures.palette import INK
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
+MARGIN = 0.05  # inches, around the ink
 
 _LONGEST_LABEL = 48
 _LONGEST_LEGEND = 24
@@ -38,7 +39,7 @@ _SETTINGS: dict[str, Any] = {
     "legend.handletextpad": 0.4,
     "legend.columnspacing": 1.4,
     "savefig.bbox": "tight",
-    "savefig.pad_inches": 0.05,
+    "savefig.pad_inches": MARGIN,
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.hashsalt": "hhodmd",  # the same figure gives the same bytes
     **{f"{axis}tick.labelsize": 7 for axis in "xy"},

@@ -1,4 +1,6 @@
+import base64
 import errno
+import html
 import json
 import os
 import pty
@@ -13,6 +15,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from hhodmd.cli.failure import ExitCode, explained
 from hhodmd_engine import Summary, load
@@ -96,6 +99,18 @@ def test_out_holds_the_same_files_by_every_road(hhodmd, client, flame_file):
         np.testing.assert_allclose(result.reconstruct("T"), flame()[0])
     hhodmd("download", next(client.jobs()).id, "--out", "remote")
     assert Path("remote/spectrum.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("ending", "media_type"), [("png", "image/png"), ("svg", "image/svg+xml")])
+def test_out_draws_each_figure_once_and_the_report_shows_it(hhodmd, flame_file, monkeypatch, ending, media_type):
+    drawn, draw = [], Figure.draw
+    monkeypatch.setattr(Figure, "draw", lambda figure, renderer: (drawn.append(figure), draw(figure, renderer)))
+    hhodmd("run", flame_file, *FLAGS, "--out", "out", "--format", ending)
+    files = {path.stem: path.read_bytes() for path in Path("out").glob(f"*.{ending}")}
+    assert len({*map(id, drawn)}) == len(files)
+    page = html.unescape(Path("out/report.html").read_text())
+    shown = re.findall(rf'src="data:{re.escape(media_type)};base64,(.*?)"', page)
+    assert {*map(base64.b64decode, shown)} == {content for kind, content in files.items() if kind != "clusters"}
 
 
 def test_out_overwrites_nothing_but_a_result(hhodmd, flame_file):

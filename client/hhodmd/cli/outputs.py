@@ -98,6 +98,16 @@ def _clear_other_result(folder: Path, summary: Summary) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
+def _export(finished: Finished, summary: Summary, path: Path, image_format: ImageFormat) -> None:
+    """The report takes the figures that lie beside it, unless they are PDF, which a page cannot show."""
+    if path.name != "report.html" or image_format == "pdf":
+        finished.export(path.name, path)
+        return
+    from hhodmd_engine.exports import report
+
+    report.write_with(summary, lambda kind: path.with_name(f"{kind}.{image_format}").read_bytes(), image_format, path)
+
+
 def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool) -> None:
     summary = finished.summary()
     kinds, names = figures.standard_figures(summary), exports.standard_exports(summary)
@@ -111,6 +121,6 @@ def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *,
             finished.figure(kind, folder / f"{kind}.{image_format}")
         for done, name in enumerate(names):
             report("exporting", done / len(names))
-            finished.export(name, folder / name)
+            _export(finished, summary, folder / name, image_format)
     files = [SUMMARY_FILE, RESULT_FILE, *names, f"and {len(kinds)} figures"]
     tell(f"The results are in {folder.absolute()}: {', '.join(files)}.")
