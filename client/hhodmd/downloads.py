@@ -20,7 +20,8 @@ def download(
             {"Range": f"bytes={file.tell()}-"} if resumable and file.tell() else {}
         )
         with connection.once("GET", path, params=query, headers=headers, timeout=SLOW_ANSWER) as response:
-            if response.status_code != httpx.codes.PARTIAL_CONTENT:
+            # Only if there is something to drop: ext4 makes a file that was truncated wait for the disk as it closes.
+            if file.tell() and response.status_code != httpx.codes.PARTIAL_CONTENT:
                 file.truncate(file.seek(0))
             size = file.tell() + int(response.headers.get("Content-Length", 0))
             for block in response.iter_bytes():
