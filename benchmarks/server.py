@@ -98,8 +98,6 @@ def store_jobs(site: Site, count: int) -> list[str]:
     jobs = [same | {"id": new_id(), "shared": number % 10 == 0} for number in range(count)]
     with site.store.writing() as session:
         session.execute(insert(JobRow), jobs)
-    if site.postgres:  # autovacuum does this as a real history grows, and within a minute of a bulk insert
-        site.sql("ANALYZE jobs")
     return sorted(job["id"] for job in jobs)
 
 

@@ -47,7 +47,7 @@ def newest(
     query = select(table).where(*filters).order_by(table.id.desc()).limit(limit)
     if cursor is not None:
         query = query.where(table.id < cursor)
-    with store.reading() as session:
+    with store.database.reading_in_order() as session:
         found = {*session.scalars(query.where(table.owner == user)), *session.scalars(query.filter_by(shared=True))}
     return sorted(found, key=lambda row: row.id, reverse=True)[:limit]
 

@@ -43,6 +43,14 @@ class Database:
         return Session(self._reader)
 
     @contextmanager
+    def reading_in_order(self) -> Iterator[Session]:
+        """For a page of a list. Until it has statistics, PostgreSQL expects few rows, and would sort them all."""
+        with Session(self.engine) as session:
+            if not self._is_sqlite:
+                session.connection().exec_driver_sql("SET LOCAL enable_sort = off")
+            yield session
+
+    @contextmanager
     def writing(self) -> Iterator[Session]:
         """One transaction. Rows read `with_for_update` stay as read until it ends; SQLite locks the whole file."""
         with self._turn, Session(self.engine, expire_on_commit=False) as session, session.begin():
