@@ -5,6 +5,7 @@ import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
+from kombu.transport import memory
 
 from hhodmd_engine.errors import HhodmdError
 from hhodmd_store.tables import new_id
@@ -12,6 +13,16 @@ from hhodmd_store.tables import new_id
 TASK = "hhodmd.work"
 _PATIENCE_SECONDS = 2
 log = logging.getLogger("hhodmd.broker")
+
+
+class _MemoryTransport(memory.Transport):
+    """kombu's own polls its queue, which delays every job and keeps an idle server busy."""
+
+    polling_interval = 0
+
+    class Channel(memory.Channel):
+        def _get(self, queue: str, timeout: float | None = None) -> object:
+            return self._queue_for(queue).get(timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
 
 
 class Bell:
@@ -37,7 +48,7 @@ class Bell:
         if self.in_memory:
             self.celery.conf.update(
                 task_default_queue=f"hhodmd-{new_id()}",  # all memory:// brokers of one process share their queues
-                broker_transport_options={"polling_interval": 0.02},
+                broker_transport=_MemoryTransport,
                 worker_prefetch_multiplier=0,
             )
         else:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Select, func, select, update
@@ -157,6 +158,7 @@ def _is_attempt(job: JobRow) -> tuple[ColumnElement[bool], ...]:
     return JobRow.id == job.id, JobRow.attempt == job.attempt, JobRow.status == "running"
 
 
+@cache  # an idle worker asks twice a second, and building the query costs more than running it
 def _in_turn(kind: JobKind | None) -> Select[str]:
     """First the user with the fewest jobs running, then the one who has waited longest; of theirs, conversions."""
     other = aliased(JobRow)
