@@ -12,7 +12,7 @@ import pytest
 from scipy.io import FortranFile, netcdf_file, savemat
 
 from hhodmd_engine import Spec, read
-from tests.manual import blocks, run_python, run_shell
+from tests.manual import blocks, run_python, run_shell, text_of
 from tests.readers.foam_case import write_case
 from tests.readers.test_cases import write_pvd
 from tests.readers.test_monitors import write_probes
@@ -37,7 +37,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_architecture_names_files_that_exist():
-    named = re.findall(r"`(hhodmd_\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    named = re.findall(r"`(hhodmd_\w+/[\w/.]*)`", text_of("docs/architecture.md"))
     assert named
     assert [
         path for path in named if not any((ROOT / home / path).exists() for home in ("", "store", "service", "worker"))
@@ -64,7 +64,7 @@ def test_the_tutorial():
 
 def test_the_page_on_results():
     assert run_python("docs/results.md")["waves"].shape == (32, 200)
-    settings = (ROOT / "docs/results.md").read_text(encoding="utf-8").partition("## Sweeps")[0]
+    settings = text_of("docs/results.md").partition("## Sweeps")[0]
     assert re.findall(r"^\| `(\w+)` \|", settings, re.MULTILINE) == list(Spec.model_fields)
 
 

@@ -1,4 +1,3 @@
-import re
 import socket
 import sys
 from contextlib import ExitStack, contextmanager
@@ -7,21 +6,21 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
+from tests.manual import blocks
 from tests.ops.processes import until
 from tests.ops.site import Hhodmd, Site, running_site
 from tests.ops.work import Tone
-from tests.support import ROOT
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
-MANUAL = (ROOT / "docs" / "operations.md").read_text(encoding="utf-8")
+PAGE = "docs/operations.md"
 WORKERS = {"embedded": 0, "lab": 2}
 LASTING = Tone(fits=40)  # long enough for a test to catch its process
 
 
 def from_the_manual(first_line):
     """The block of code that starts so."""
-    return re.search(rf"^```\w+\n({re.escape(first_line)}.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)[1]
+    return next(block for block in blocks(PAGE, r"\w+") if block.startswith(first_line))
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from hhodmd import Client
 from hhodmd_store import users
 from hhodmd_store.settings import Settings
-from tests.ops.conftest import LASTING, MANUAL, from_the_manual, hold
+from tests.manual import text_of
+from tests.ops.conftest import LASTING, PAGE, from_the_manual, hold
 from tests.ops.processes import PATIENCE, Process, program, reserve_port, until
 from tests.ops.site import Site, caller
 from tests.ops.work import Tone
 
+MANUAL = text_of(PAGE)
 ROWS = dict(re.findall(r"^\| `HHODMD_(\w+)` \| (.+?) \|", MANUAL, re.MULTILINE))
 
 

@@ -2,12 +2,7 @@
 
 import asyncio
 import io
-import os
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 from hypothesis import given
@@ -19,11 +14,11 @@ from hhodmd_engine import Description
 from hhodmd_service import arrays
 from hhodmd_service.query import description_from
 from hhodmd_store.problems import KINDS
+from tests.manual import blocks, run_python, run_shell, text_of
 from tests.server.conftest import pair
-from tests.server.running import environment
-from tests.support import ROOT, require
+from tests.support import require
 
-MANUAL = (ROOT / "docs" / "api.md").read_text()
+PAGE = "docs/api.md"
 NUMBERS = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5)
 
 
@@ -57,24 +52,21 @@ def test_an_array_survives_the_stream_whatever_the_block(values, block):
     np.testing.assert_array_equal(np.load(io.BytesIO(asyncio.run(body())))["values"], values, strict=True)
 
 
-def test_the_manuals_examples_run(server, tmp_path):
-    np.save(tmp_path / "flame.npy", pair())
-    for step in range(3):
-        pair()[..., step].tofile(tmp_path / f"step{step}.bin")
-    variables = environment(data_dir=server.data_dir, url=server.url, api_key=server.key)
-    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{variables['PATH']}"
-
-    def run(language, *interpreter):
-        script = "\n".join(re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL))
-        script = script.replace("http://127.0.0.1:8765", server.url)
-        return subprocess.check_output([*interpreter, script], cwd=tmp_path, env=variables, text=True, timeout=120)
-
+def test_the_manuals_examples_run(server, tmp_path, monkeypatch, capsys):
     require(shutil.which("curl"), "curl")
-    printed = run("sh", "bash", "-eo", "pipefail", "-c")
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"DATA_DIR": server.data_dir, "URL": server.url, "API_KEY": server.key}.items():
+        monkeypatch.setenv(f"HHODMD_{name}", str(value))
+    np.save("flame.npy", pair())
+    for step in range(3):
+        pair()[..., step].tofile(f"step{step}.bin")
+
+    printed = run_shell("".join(blocks(PAGE, "sh")).replace("http://127.0.0.1:8765", server.url))
     assert '"status":"ready"' in printed and '"status":"succeeded"' in printed
-    assert np.load(tmp_path / "modes.npz")["values"].shape[0] == 32
-    assert run("python", sys.executable, "-c") == "[2, 32, 200]\n"
+    assert np.load("modes.npz")["values"].shape[0] == 32
+    run_python(PAGE)
+    assert capsys.readouterr().out == "[2, 32, 200]\n"
 
 
 def test_the_manual_lists_every_kind_of_problem():
-    assert [kind for kind in KINDS if f"`{kind}`" not in MANUAL] == []
+    assert [kind for kind in KINDS if f"`{kind}`" not in text_of(PAGE)] == []
