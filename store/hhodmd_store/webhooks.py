@@ -21,7 +21,7 @@ def require_allowed(url: str, hosts: Sequence[str]) -> None:
         host = f"[{target.host}]" if ":" in target.host else target.host
     except (httpx.InvalidURL, UnicodeError):
         target, host = httpx.URL(), ""
-    if target.scheme not in ("http", "https") or not host:
+    if target.scheme not in ("http", "https") or not host or not 0 <= (target.port or 0) < 2**16:
         raise refusal("invalid-option", f"webhook={url!r:.80} is not an http or https address.", "webhook")
     port = target.port or {"http": 80, "https": 443}[target.scheme]
     if {host, f"{host}:{port}"}.isdisjoint(allowed.lower() for allowed in hosts):

@@ -81,6 +81,7 @@ def test_listed_hosts_are_allowed(url):
         "https://ci.example@other.example",
         "https://other.example/ci.example",
         "ftp://ci.example",
+        "http://ci.example:99999",
         "ci.example",
         "http://[",
         "http://xn--/",
