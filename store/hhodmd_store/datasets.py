@@ -26,8 +26,8 @@ def page(store: Store, user: str, *, cursor: str | None = None, limit: int = 50)
     return access.newest(store, DatasetRow, user, cursor, limit)
 
 
-def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotency, *, reserved: int = 0) -> DatasetRow:
-    """Make the folder `staged` the home of a new dataset. `reserved` bytes of it already count against the quota."""
+def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotency) -> DatasetRow:
+    """Make the folder `staged` the home of a new dataset."""
     sync_tree(staged)
     dataset.size = size_of(staged)
     idempotency.mark(dataset)
@@ -38,7 +38,7 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
         room = quotas.locked_room(store, session, dataset.owner)
         if earlier := idempotency.earlier(session, DatasetRow, dataset.owner):
             return earlier
-        room.require(dataset.size - reserved)
+        room.require(dataset.size - quotas.counted_already(session, dataset))
         session.execute(delete_rows(TrashRow).where(TrashRow.id == orphan.id))
         session.add(dataset)
         if dataset.status == "converting":

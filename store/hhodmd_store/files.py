@@ -1,6 +1,7 @@
 """The data directory.
 
 datasets/ID/source        the file as it came (absent for an import by path)
+datasets/ID/*.json        how to read it, and the state of the files imported by path
 datasets/ID/output/       how to map it, with the converted values if any
 datasets/ID/cache/        sketches; safe to delete
 jobs/ID/output/           the result file

@@ -1,15 +1,20 @@
 """Files that stay where the solver wrote them."""
 
-import hashlib
 import os
 import stat
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from hhodmd_engine.errors import DataError, LimitError, listing
 from hhodmd_store.problems import refusal
 
 MAX_ENTRIES = 1_000_000
+_ENDING_BYTES = 4096
+
+Mark = tuple[int, int, int, int]  # a file's stamp and its ending
 
 
 def resolve(given: str | Path, roots: Sequence[Path]) -> Path:
@@ -30,22 +35,56 @@ def resolve(given: str | Path, roots: Sequence[Path]) -> Path:
     return path
 
 
-def fingerprint(path: Path, roots: Sequence[Path]) -> str | None:
-    """Changes when the file does: copying tools can restore mtime, but not ctime.
+def files_of(path: Path, roots: Sequence[Path]) -> list[tuple[Path, os.stat_result]]:
+    """The file, or those of the folder. Refuses any that is unreadable, or that a link places outside the roots."""
+    with _explaining():
+        found = list(islice(_walk(path, roots), MAX_ENTRIES + 1))
+    if len(found) > MAX_ENTRIES:
+        raise LimitError(f"{path} holds more than {MAX_ENTRIES:,} files. Import one case at a time.", "path")
+    return found
 
-    A folder has none, since logs come and grow beside the data. Its links are still held within the roots.
-    """
-    hasher = hashlib.sha256()
+
+def mark(path: Path, roots: Sequence[Path]) -> dict[str, Mark]:
+    """By name within `path`, without the hidden files that no reader looks at."""
+    marks = {}
+    for file, facts in files_of(path, roots):
+        name = file.relative_to(path)
+        if not any(part.startswith(".") for part in name.parts):
+            with _explaining():
+                marks[str(name)] = (*_stamp(facts), _ending(file, facts.st_size))
+    return marks
+
+
+def require_unchanged(path: Path, marks: dict[str, Mark]) -> None:
+    """A folder may gain files, and its files may grow, as a running solver's do. A file that is gone is no change."""
+    may_grow = path.is_dir()
+    for name, (size, modified, changed, ending) in marks.items():
+        with _explaining(), suppress(FileNotFoundError):
+            facts = (file := path / name).stat()
+            grew = may_grow and facts.st_size > size and _ending(file, size) == ending
+            if not (grew or _stamp(facts) == (size, modified, changed)):
+                raise DataError(f"{file} has changed since it was imported. Import {path.name} again.", "dataset")
+
+
+def _stamp(facts: os.stat_result) -> tuple[int, int, int]:
+    """Copying tools can restore mtime, but not ctime."""
+    return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+def _ending(file: Path, size: int) -> int:
+    """A checksum of the bytes before `size`, which tells a file that was appended to from a longer one in its place."""
+    with file.open("rb", buffering=0) as stream:
+        return zlib.crc32(stream.read(size - stream.seek(max(size - _ENDING_BYTES, 0))))
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
     try:
-        for count, (entry, facts) in enumerate(_walk(path, roots)):
-            if count == MAX_ENTRIES:
-                raise LimitError(f"{path} holds more than {MAX_ENTRIES:,} files. Import one case at a time.", "path")
-            hasher.update(repr((entry.relative_to(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)).encode())
+        yield
     except OSError as error:
         raise DataError(
             f"The server cannot read {error.filename}: {error.strerror}. Check the path and its permissions.", "path"
         ) from None
-    return None if path.is_dir() else hasher.hexdigest()
 
 
 def _walk(top: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:

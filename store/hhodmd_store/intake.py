@@ -15,31 +15,25 @@ from hhodmd_store.tables import DatasetRow, new_id
 
 
 def admit(
-    store: Store,
-    dataset: DatasetRow,
-    staged: Path,
-    description: Description,
-    idempotency: Idempotency,
-    *,
-    reserved: int = 0,
+    store: Store, dataset: DatasetRow, staged: Path, description: Description, idempotency: Idempotency
 ) -> DatasetRow:
     """Read a file that maps in place now; leave any other to a worker's child, where a parser can do no harm."""
     dataset.id = new_id()
     source = Source.of(store, dataset, home=staged)
-    source.describe(description)
+    source.record(description)
     if source.needs_conversion():
         dataset.status = "converting"
     else:
         info = source.prepare(staged / OUTPUT, limits=ReadLimits(max_bytes=store.settings.max_upload_size))
         dataset.status, dataset.info = "ready", info.model_dump(mode="json")
-    return datasets.add(store, dataset, staged, idempotency, reserved=reserved)
+    return datasets.add(store, dataset, staged, idempotency)
 
 
 def import_dataset(
     store: Store, dataset: DatasetRow, request: ImportRequest, idempotency_key: str | None
 ) -> DatasetRow:
     """Fill in and store `dataset`, which names its owner; or return what the same request made before."""
-    user, reserved = dataset.owner, 0
+    user = dataset.owner
     idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
     with store.reading() as session:
         if earlier := idempotency.earlier(session, DatasetRow, user):
@@ -48,19 +42,17 @@ def import_dataset(
         if request.upload is not None:
             upload = uploads.finished(store, user, request.upload)
             link_or_copy(store.files.upload(upload.id), staged / SOURCE)
-            dataset.filename, dataset.sha256, reserved = upload.filename, upload.sha256, upload.length
+            dataset.filename, dataset.sha256, dataset.upload_id = upload.filename, upload.sha256, upload.id
         elif request.dataset is not None:
             _take_file_of(store, request.dataset, dataset, staged)
         elif request.path is not None:
             _take_path(store, request.path, dataset)
         dataset.filename = request.filename or dataset.filename
-        return admit(store, dataset, staged, request.description, idempotency, reserved=reserved)
+        return admit(store, dataset, staged, request.description, idempotency)
 
 
 def _take_path(store: Store, given: str, dataset: DatasetRow) -> None:
-    roots = store.settings.import_roots
-    path = imports.resolve(given, roots)
-    dataset.path, dataset.fingerprint, dataset.filename = str(path), imports.fingerprint(path, roots), Path(given).name
+    dataset.path, dataset.filename = str(imports.resolve(given, store.settings.import_roots)), Path(given).name
 
 
 def _take_file_of(store: Store, other_id: str, dataset: DatasetRow, staged: Path) -> None:

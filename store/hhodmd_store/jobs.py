@@ -13,7 +13,7 @@ from hhodmd_store import access, datasets, leases, quotas, webhooks
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ACTIVE, JobRequest, JobStatus
 from hhodmd_store.problems import Problem, refusal
-from hhodmd_store.sources import open_values
+from hhodmd_store.sources import Source, open_values
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, new_id
 
@@ -104,6 +104,7 @@ def _checked_job(store: Store, user: str, request: JobRequest) -> JobRow:
     dataset = datasets.get(store, user, request.dataset)
     if dataset.status != "converting":
         make_plan(open_values(store, dataset), request.spec, Resources(memory_limit=store.settings.job_memory_limit))
+        Source.of(store, dataset).require_unchanged()  # a converted copy opens even when it is out of date
     if request.webhook is not None:
         webhooks.require_allowed(request.webhook, store.settings.webhook_hosts)
     store.files.require_space(1)

@@ -4,7 +4,7 @@ import fcntl
 import io
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from pathlib import Path
 from typing import BinaryIO
@@ -39,13 +39,18 @@ def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str
         return datasets.add(store, dataset, staged, Idempotency.of(idempotency_key, request.model_dump_json()))
 
 
-def own_run(store: Store, user: str, dataset_id: str) -> tuple[DatasetRow, int]:
-    """The run and its count of snapshots."""
-    with store.reading() as session:
-        dataset = access.owned(session, DatasetRow, user, dataset_id)
-    if dataset.snapshot_count is None:
-        raise refusal("conflict", "This dataset came from a file. Open a live run with POST /v1/datasets/live.")
-    return dataset, dataset.snapshot_count
+def size_check(store: Store, user: str, dataset_id: str, index: int) -> Callable[[int], None]:
+    """Refuses a body for `index` that is too large to keep. Snapshots that are stored already need no room."""
+    _, count = _own_run(store, user, dataset_id)
+    repeated = max(count - index, 0) * Recording.load(store.files.dataset(dataset_id)).snapshot_bytes
+    room = quotas.room(store, user)
+
+    def check(size: int) -> None:
+        room.require_upload_limit(size)
+        if size > repeated:
+            room.require(size - repeated)
+
+    return check
 
 
 def append(store: Store, user: str, dataset_id: str, index: int, body: Path, times: Sequence[float]) -> DatasetRow:
@@ -58,7 +63,7 @@ def append(store: Store, user: str, dataset_id: str, index: int, body: Path, tim
         body.open("rb") as new,
     ):
         fcntl.flock(values, fcntl.LOCK_EX)
-        dataset, count = own_run(store, user, dataset_id)
+        dataset, count = _own_run(store, user, dataset_id)
         if index > count:
             raise refusal(
                 "conflict", f"Snapshot {index} would leave a gap: the next is {count}. Send from there.", "index"
@@ -77,13 +82,14 @@ def append(store: Store, user: str, dataset_id: str, index: int, body: Path, tim
         if end <= count:
             return dataset
         _require_open(dataset)
+        store.files.require_space((end - count) * recording.snapshot_bytes)
         for stored, sent, _ in parts:
             _copy_rest(sent, stored)
         return _commit(store, user, dataset_id, recording, count, end)
 
 
 def seal(store: Store, user: str, dataset_id: str, expected: int | None) -> DatasetRow:
-    own_run(store, user, dataset_id)
+    _own_run(store, user, dataset_id)
     recording = Recording.load(store.files.dataset(dataset_id))
     with store.writing() as session:
         dataset = access.owned(session, DatasetRow, user, dataset_id)
@@ -92,6 +98,15 @@ def seal(store: Store, user: str, dataset_id: str, expected: int | None) -> Data
             raise refusal("conflict", f"{count} snapshots have arrived, not {expected}. Send any that are missing.")
         dataset.status, dataset.info = "ready", recording.dataset(count).info().model_dump(mode="json")
         return dataset
+
+
+def _own_run(store: Store, user: str, dataset_id: str) -> tuple[DatasetRow, int]:
+    """The run and its count of snapshots."""
+    with store.reading() as session:
+        dataset = access.owned(session, DatasetRow, user, dataset_id)
+    if dataset.snapshot_count is None:
+        raise refusal("conflict", "This dataset came from a file. Open a live run with POST /v1/datasets/live.")
+    return dataset, dataset.snapshot_count
 
 
 def _count_snapshots(recording: Recording, body: Path, times: Sequence[float]) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_store.documents import Account
@@ -22,6 +22,11 @@ def room(store: Store, user: str, *, retry_of: str | None = None) -> Room:
 def locked_room(store: Store, session: Session, user: str) -> Room:
     """Also makes this user's other additions wait until the session ends."""
     return _room(store, session, session.get_one(UserRow, user, with_for_update=True))
+
+
+def counted_already(session: Session, dataset: DatasetRow) -> int:
+    """The bytes that a new dataset takes over from its resumable upload."""
+    return session.scalar(select(UploadRow.length).where(UploadRow.id == dataset.upload_id, _untaken())) or 0
 
 
 def account(store: Store, name: str) -> Account:
@@ -45,5 +50,14 @@ def _quota(store: Store, user: UserRow) -> int | None:
 
 
 def _used(session: Session, user: str) -> int:
-    sizes = ((DatasetRow.size, DatasetRow.owner), (JobRow.size, JobRow.owner), (UploadRow.length, UploadRow.owner))
-    return sum(int(session.scalar(select(func.sum(size)).where(owner == user)) or 0) for size, owner in sizes)
+    sums = (
+        select(func.sum(DatasetRow.size)).where(DatasetRow.owner == user),
+        select(func.sum(JobRow.size)).where(JobRow.owner == user),
+        select(func.sum(UploadRow.length)).where(UploadRow.owner == user, _untaken()),
+    )
+    return sum(int(session.scalar(query) or 0) for query in sums)
+
+
+def _untaken() -> ColumnElement[bool]:
+    """An upload is kept until its import has been answered. Meanwhile its file counts as the dataset's alone."""
+    return ~exists().where(DatasetRow.owner == UploadRow.owner, DatasetRow.upload_id == UploadRow.id)

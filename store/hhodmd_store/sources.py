@@ -1,5 +1,6 @@
 """From a dataset's files to its values."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -7,7 +8,6 @@ from typing import TYPE_CHECKING, Self
 from hhodmd_engine import readers
 from hhodmd_engine.dataset import Dataset
 from hhodmd_engine.description import DatasetInfo, Description
-from hhodmd_engine.errors import DataError
 from hhodmd_engine.resources import Progress
 from hhodmd_store import imports
 from hhodmd_store.files import OUTPUT, SOURCE
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hhodmd_store.tables import DatasetRow
 
 _DESCRIPTION = "description.json"
+_MARKS = "imported.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,6 @@ class Source:
     home: Path
     filename: str
     path: Path | None  # of an import by path
-    fingerprint: str | None
     import_roots: list[Path]
     snapshot_count: int | None  # of a live run
 
@@ -38,7 +38,6 @@ class Source:
             home=home or store.files.dataset(dataset.id),
             filename=dataset.filename,
             path=None if dataset.path is None else Path(dataset.path),
-            fingerprint=dataset.fingerprint,
             import_roots=store.settings.import_roots,
             snapshot_count=dataset.snapshot_count,
         )
@@ -47,8 +46,11 @@ class Source:
     def file(self) -> Path:
         return self.path or self.home / SOURCE
 
-    def describe(self, description: Description) -> None:
+    def record(self, description: Description) -> None:
+        """Store how it is to be read and, for an import by path, the state of its files."""
         (self.home / _DESCRIPTION).write_text(description.model_dump_json(exclude_none=True), encoding="utf-8")
+        if self.path is not None:
+            (self.home / _MARKS).write_text(json.dumps(imports.mark(self.path, self.import_roots)), encoding="utf-8")
 
     def description(self) -> Description:
         return Description.model_validate_json((self.home / _DESCRIPTION).read_bytes())
@@ -57,23 +59,28 @@ class Source:
         return readers.needs_conversion(self.file, self.filename)
 
     def prepare(self, folder: Path, *, limits: readers.ReadLimits, progress: Progress | None = None) -> DatasetInfo:
-        self.require_unchanged()
-        root = next((root for root in self.import_roots if self.path and self.path.is_relative_to(root)), None)
-        return readers.prepare(
+        root = None
+        if self.path is not None:
+            imports.files_of(self.path, self.import_roots)  # a link may have been added since the import
+            root = next((root for root in self.import_roots if self.path.is_relative_to(root)), None)
+        info = readers.prepare(
             self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
         )
+        self.require_unchanged()
+        return info
 
     def open(self) -> Dataset:
+        """A converted copy opens whatever has become of its source."""
         if self.snapshot_count is not None:
             return Recording.load(self.home).dataset(self.snapshot_count)
-        self.require_unchanged()
+        if self.path is not None and not any((self.home / OUTPUT).glob("*.npy")):
+            imports.resolve(self.path, self.import_roots)
+            self.require_unchanged()
         return readers.open_prepared(self.home / OUTPUT)
 
     def require_unchanged(self) -> None:
-        if self.fingerprint is None and any((self.home / OUTPUT).glob("*.npy")):
-            return  # an upload, or a folder whose values were copied
-        if self.path is not None and imports.fingerprint(self.path, self.import_roots) != self.fingerprint:
-            raise DataError(f"{self.path} has changed since it was imported. Import it again.", "dataset")
+        if self.path is not None:
+            imports.require_unchanged(self.path, json.loads((self.home / _MARKS).read_bytes()))
 
 
 def open_values(store: "Store", dataset: "DatasetRow") -> Dataset:

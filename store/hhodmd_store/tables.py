@@ -90,7 +90,7 @@ class DatasetRow(Owned):
     status: Mapped[DatasetStatus]
     sha256: Mapped[str | None]
     path: Mapped[str | None]  # of an import by path
-    fingerprint: Mapped[str | None]  # of that path when it was imported
+    upload_id: Mapped[str | None]  # of the resumable upload whose file it took
     info: Mapped[Json | None]
     used_at: Mapped[float] = mapped_column(default=time.time)  # retention counts from here
 

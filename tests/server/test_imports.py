@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -22,7 +23,8 @@ def lab(root):
 
 
 def import_path(server, path):
-    return server.http.post("/v1/datasets/import", json={"path": str(path), "description": {"dt": 1e-3}})
+    request = {"path": str(path), "description": {"dt": 1e-3}}
+    return server.http.post("/v1/datasets/import", json=request, headers={"Prefer": "wait=120"})
 
 
 def test_nothing_is_imported_by_default(server, root):
@@ -39,15 +41,58 @@ def test_a_file_is_used_where_it_is_and_never_deleted(lab, root):
     np.testing.assert_array_equal(np.load(file), wave())
 
 
-def test_a_folder_is_converted(lab, root):
-    (case := root / "case").mkdir()
-    for step, column in enumerate(wave().T[:20]):
-        np.savetxt(case / f"step_{step}.csv", np.c_[np.arange(32), column], delimiter=",", header="x,u", comments="")
+def write_step(case, step, **options):
+    table = np.c_[np.arange(32), wave()[:, step]]
+    np.savetxt(case / f"step_{step}.csv", table, delimiter=",", header="x,u", comments="", **options)
+
+
+def write_case(case):
+    case.mkdir()
+    for step in range(20):
+        write_step(case, step)
+    return case
+
+
+def test_a_folder_may_grow_as_a_running_solver_writes(lab, root):
+    case = write_case(root / "case")
     (case / "latest").symlink_to(case / "gone")
+    (case / "solver.log").write_text("step 19\n")
+    (case / ".lock").write_text("19")
     dataset = import_path(lab, case).json()
     assert dataset["shape"] == [1, 32, 20]
-    (case / "slurm-1.out").write_text("done")
+    write_step(case, 20)
+    with (case / "solver.log").open("a") as log:
+        log.write("step 20\n")
+    (case / ".lock").write_text("20")
     assert lab.run(dataset["id"], **QUICK)["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("digits", [3, 18, 25], ids=["shorter", "as long", "longer"])
+def test_a_rewritten_file_of_a_folder_is_noticed(lab, root, digits):
+    case = write_case(root / f"rerun-{digits}")
+    dataset = import_path(lab, case).json()["id"]
+    write_step(case, 7, fmt=f"%.{digits}e")
+    assert "step_7.csv has changed" in refused(lab.http.post("/v1/jobs", json={"dataset": dataset}), 422, "dataset")
+    assert lab.run(import_path(lab, case).json()["id"], **QUICK)["status"] == "succeeded"
+
+
+def test_a_converted_file_is_watched_too_and_its_copy_stays_readable(lab, root):
+    np.savez_compressed(file := root / "packed.npz", wave())
+    dataset = import_path(lab, file).json()["id"]
+    np.savez_compressed(file, wave(frequency=20))
+    assert "packed.npz has changed" in refused(lab.http.post("/v1/jobs", json={"dataset": dataset}), 422, "dataset")
+    stored = lab.http.get(f"/v1/datasets/{dataset}/snapshots?variable=v0&format=json").json()
+    assert stored["real"] == wave().tolist()
+
+
+def test_only_a_converted_copy_outlives_its_source(lab, root):
+    np.save(file := write_case(root / "purged") / "wave.npy", wave())
+    mapped = import_path(lab, file).json()["id"]
+    file.unlink()
+    converted = import_path(lab, file.parent).json()["id"]
+    shutil.rmtree(file.parent)
+    assert "wave.npy is gone" in refused(lab.http.post("/v1/jobs", json={"dataset": mapped}), 422)
+    assert lab.run(converted, **QUICK)["status"] == "succeeded"
 
 
 def test_no_path_or_link_leads_out_of_the_roots(lab, root):

@@ -9,6 +9,7 @@ from tests.server.running import eventually, npy, start_server
 from tests.support import wave
 
 TUS = {"Tus-Resumable": "1.0.0"}
+PATIENT = {"Prefer": "wait=120"}
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,29 @@ def test_an_upload_that_filled_the_quota_can_be_retried(small):
     user.upload(body, dt=1)
     first, again = (user.post("/v1/datasets?dt=1", content=body, headers={"Idempotency-Key": "k"}) for _ in range(2))
     assert (again.status_code, again.json()) == (201, first.json())
+
+
+def test_a_resumable_upload_counts_once_while_it_is_imported(small):
+    user = small.user("resumer")
+    users.set_quota(small.store, "resumer", 1_500_000)
+    np.savez(file := io.BytesIO(), np.zeros((400, 200)))  # it fits with its converted copy, and not a third time
+    headers = TUS | {"Upload-Length": str(file.tell()), "Content-Type": "application/offset+octet-stream"}
+    request = {"upload": user.post("/v1/uploads", content=file.getvalue(), headers=headers).json()["id"]}
+    refused(user.post("/v1/datasets/import", json=request, headers=PATIENT), 422, "dt")
+    assert user.get("/v1/me").json()["storage_used"] == file.tell()
+    dataset = user.post("/v1/datasets/import", json=request | {"description": {"dt": 1}}, headers=PATIENT).json()
+    assert (dataset["status"], user.get("/v1/me").json()["storage_used"]) == ("ready", dataset["size"])
+
+
+def test_snapshots_past_the_quota_take_no_space_and_a_retry_needs_none(small):
+    user, body = small.user("streamer"), np.zeros((200, 500)).tobytes()
+    users.set_quota(small.store, "streamer", 1_000_000)
+    run = user.post("/v1/datasets/live", json={"shape": [500], "description": {"dt": 1}}).json()["id"]
+    for _ in range(2):
+        assert user.put(f"/v1/datasets/{run}/snapshots/0", content=body).status_code == 200
+    for content in (body, iter([body])):
+        assert "quota" in refused(user.put(f"/v1/datasets/{run}/snapshots/200", content=content), 413)
+    assert (small.data_dir / "datasets" / run / "source").stat().st_size == len(body)
 
 
 def test_unsharing_a_dataset_fails_the_jobs_of_others_alone(small):

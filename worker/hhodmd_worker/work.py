@@ -81,7 +81,6 @@ def _perform(work: Work, progress: Progress) -> Done:
         info = work.source.prepare(work.folder, limits=work.limits, progress=progress).model_dump(mode="json")
     else:
         _analyse(work, work.spec, progress)
-    work.source.require_unchanged()
     sync_tree(work.folder)
     return Done(info)
 
@@ -92,6 +91,7 @@ def _analyse(work: Work, spec: Spec, progress: Progress) -> None:
         dataset, spec, resources=work.resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
     )
     result.save(work.folder / RESULT, lambda _, share: progress("saving", 1 - (1 - _ANALYSIS_SHARE) * (1 - share)))
+    work.source.open()  # refuses values that were rewritten while they were read
 
 
 def _die_with_worker(lifeline: Connection) -> None:

@@ -7,7 +7,7 @@ from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User
 from hhodmd_service.errors import documented
 from hhodmd_service.query import EXACT_QUERY, Numbers
 from hhodmd_service.receiving import RAW_BODY, receive
-from hhodmd_store import live, quotas
+from hhodmd_store import live
 from hhodmd_store.documents import DatasetDocument, LiveRequest
 
 router = APIRouter(prefix="/v1/datasets", tags=["live runs"], dependencies=EXACT_QUERY)
@@ -37,11 +37,10 @@ async def append_snapshots(
     times: Annotated[Numbers, Query(description="One for each snapshot, if the run was opened without dt.")] = None,
 ) -> DatasetDocument:
     """The body is the bare numbers of one or more snapshots. Sending the same again is harmless; a gap is refused."""
-    await run_in_threadpool(live.own_run, store, user, dataset_id)
-    room = await run_in_threadpool(quotas.room, store, user)
+    check_size = await run_in_threadpool(live.size_check, store, user, dataset_id, index)
     with store.files.scratch() as folder:
         with (body := folder / "snapshots").open("wb", buffering=0) as file:
-            await receive(request, file, store.files, room.require_upload_limit, durable=False)
+            await receive(request, file, store.files, check_size, durable=False)
         dataset = await run_in_threadpool(live.append, store, user, dataset_id, index, body, times or ())
     return dataset.document()
 
