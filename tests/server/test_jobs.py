@@ -90,6 +90,15 @@ def test_a_download_resumes_by_range(server, job):
     assert (rest.status_code, rest.content) == (206, whole[100:])
 
 
+@pytest.mark.parametrize("file", ["result.npz", "exports/modes.csv"])
+@pytest.mark.parametrize("wanted", ["bytes=999999999-", "bytes=9-3", "bytes=x", "100"])
+def test_a_bad_range_is_a_problem(server, job, file, wanted):
+    size = len(server.http.get(url := f"/v1/jobs/{job}/{file}").content)
+    answer = server.http.get(url, headers={"Range": wanted})
+    assert f"{size} bytes" in refused(answer, 416, "Range")
+    assert answer.headers["content-range"] == f"bytes */{size}"
+
+
 @pytest.mark.parametrize(
     "spec",
     [{"d": 200}, {"d": 0}, {"svd_tl": 1}, {"variables": ["OH"]}, {"scaling": "max"}, {"reduction": "svd"}],

@@ -4,14 +4,16 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
-from starlette.types import Receive, Scope, Send
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
 
 from hhodmd_engine.summary import Summary
 from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, place
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
-from hhodmd_service.errors import documented
+from hhodmd_service.errors import documented, respond
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers
 from hhodmd_store import jobs
+from hhodmd_store.problems import problem
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], dependencies=EXACT_QUERY)
 
@@ -19,12 +21,25 @@ _ARRAY = ARRAY_RESPONSE | documented(404, 409, 413, 422)
 _FILE: dict[str, Any] = {"content": {NPZ: {"schema": {"type": "string", "format": "binary"}}}}
 
 
+class _BadRangeError(Exception):
+    pass
+
+
 class LargeFile(FileResponse):
     chunk_size = 2**20
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_unless_refused(message: Message) -> None:
+            if message.get("status", 0) >= 400:  # Starlette refuses a Range in plain text
+                raise _BadRangeError
+            await send(message)
+
         try:
-            await super().__call__(scope, receive, send)
+            await super().__call__(scope, receive, send_unless_refused)
+        except _BadRangeError:
+            given, size = Headers(scope=scope)["range"], self.headers["content-length"]
+            detail = f"Range={given!r:.80} names no part of a file of {size} bytes. Send bytes=FIRST-LAST, from 0."
+            await respond(problem("range", detail, "Range"), {"Content-Range": f"bytes */{size}"})(scope, receive, send)
         except RuntimeError:  # how Starlette reports a file that was deleted after the route returned
             Path(self.path).stat()
             raise
@@ -39,7 +54,8 @@ def get_summary(result: JobResult) -> Summary:
 @router.get(
     "/result.npz",
     response_class=LargeFile,
-    responses={200: _FILE, 206: _FILE | {"description": "The bytes that Range asked for"}} | documented(404, 409, 422),
+    responses={200: _FILE, 206: _FILE | {"description": "The bytes that Range asked for"}}
+    | documented(404, 409, 416, 422),
 )
 def get_result_file(job: VisibleJob, store: StoreDep) -> LargeFile:
     """The whole result, for NumPy or `hhodmd_engine.load`. Range requests resume a download."""
