@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from hhodmd_engine.errors import DataError, listing
-from hhodmd_engine.readers import foam, monitors, npz, table_series, vtk_series
+from hhodmd_engine.readers import foam, foam_folders, monitors, npz, table_series, vtk_series
 from hhodmd_engine.readers.formats import detect, head, read_source
 from hhodmd_engine.readers.limits import check_nesting
 from hhodmd_engine.readers.numbering import Family, families
@@ -66,19 +66,24 @@ def _files(source: Source) -> Iterator[Path]:
 
 
 def _candidates(source: Source, files: list[Path]) -> list[_Candidate]:
-    cases = foam.find_cases(source.path, files)
+    cases = foam_folders.find_cases(source.path, files)
+    wholes = {*cases, *(path.with_suffix("") for path in files if path.suffix == ".vtm")}  # run_4.vtm lists run_4/
 
     def candidate(path: Path, read: Reader = read_source, *, is_step: bool = False) -> _Candidate:
-        in_case = not cases.isdisjoint(path.parents)
-        return _Candidate(path.relative_to(source.path).as_posix(), path, read, incidental=is_step or in_case)
+        within = not wholes.isdisjoint(path.parents)
+        return _Candidate(_name(source, path), path, read, incidental=is_step or within)
 
     files = [path for path in files if not (_NOT_DATA.match(path.name) and path.suffix in ("", ".txt", ".md"))]
-    files = [path for path in files if not foam.is_part_of(cases, path)]
+    files = [path for path in files if not foam_folders.is_part_of(cases, path)]
     groups = _monitor_groups(source, files)
-    found = [candidate(case, foam.read) for case in cases]
+    found = [
+        replace(candidate(case, partial(foam.read, region=region)), name=_name(source, case / region.name))
+        for case, regions in cases.items()
+        for region in regions
+    ]
     found += [candidate(folder, partial(monitors.read, files=tables)) for folder, tables in groups.items()]
     taken = {path for tables in groups.values() for path in tables}
-    by_name = {path.relative_to(source.path).as_posix(): path for path in files if path not in taken}
+    by_name = {_name(source, path): path for path in files if path not in taken}
     has_pvd = any(path.suffix.lower() == ".pvd" for path in files)
     for family in families(by_name):
         members = [by_name[name] for name in family.names]
@@ -90,6 +95,10 @@ def _candidates(source: Source, files: list[Path]) -> list[_Candidate]:
     known = [path for path in rest if path.suffix.lower() in {".pvd", *_TABLES, *_ARRAYS, *_ARCHIVES}]
     found += map(candidate, known or (rest if len(rest) == 1 and not found else []))
     return sorted(found, key=lambda item: (item.incidental, item.name))
+
+
+def _name(source: Source, path: Path) -> str:
+    return path.relative_to(source.path).as_posix()
 
 
 def _series_reader(first: Path, family: Family, has_pvd: bool) -> Reader | None:
@@ -108,7 +117,7 @@ def _monitor_groups(source: Source, files: list[Path]) -> dict[Path, list[Path]]
     """The tables of each function object, which lie in folders named after the start times."""
     groups = defaultdict(list)
     for path in files:
-        started = foam.is_time_name(path.parent.name)
+        started = foam_folders.is_time_name(path.parent.name)
         if path.suffix in ("", ".dat") or started:
             start = head(path)
             if start.startswith(b"# Probe") or (started and _MONITOR_HEADER.search(start)):
@@ -131,7 +140,7 @@ def _choose(source: Source, candidates: list[_Candidate]) -> tuple[_Candidate, s
     if not candidates:
         raise DataError(
             f"No data were found in {source.name}. It should hold an OpenFOAM case (with constant/polyMesh and three "
-            "or more times; not collated) or its probes, a .pvd series, numbered tables, or one file of arrays."
+            "or more times) or its probes, a .pvd series, numbered tables, or one file of arrays."
         )
     raise DataError(
         f"{source.name} holds several datasets: {listing(candidate.name for candidate in candidates)}. "

@@ -22,9 +22,9 @@ def listed(rows, pattern, binary=False):
     return b"%d\n(%b)\n" % (len(rows), body)
 
 
-def write_mesh(case, edges):
+def write_mesh(case, edges, region=""):
     """Cells between the x positions `edges`, one unit wide and high."""
-    count, folder = len(edges) - 1, case / "constant" / "polyMesh"
+    count, folder = len(edges) - 1, case / "constant" / region / "polyMesh"
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     points = np.column_stack([np.repeat(edges, 4), np.tile(square, (count + 1, 1))])
     cells, corner = np.arange(count), np.arange(4)
@@ -52,10 +52,10 @@ def write_field(path, values, *, place="vol", binary=False, packed=False, extra=
     write_file(path, f"{place}{kind.title()}Field", body, binary=binary, packed=packed)
 
 
-def write_case(case, edges, times, fields, **style):
+def write_case(case, edges, times, fields, *, region="", **style):
     """Each of `fields` is (time, cell) or (time, cell, 3)."""
-    write_mesh(case, edges)
+    write_mesh(case, edges, region)
     for step, time in enumerate(times):
         for name, values in fields.items():
-            write_field(case / f"{time:g}" / name, values[step], **style)
+            write_field(case / f"{time:g}" / region / name, values[step], **style)
     return case

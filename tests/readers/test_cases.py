@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hhodmd_engine import Description, LimitError, read
 from hhodmd_engine.readers import prepare
-from tests.readers.foam_case import write_case, write_field
+from tests.readers.foam_case import write_case, write_field, write_file, write_mesh
 from tests.readers.helpers import cut_short, numbers, packed, refusal, upload
 from tests.readers.test_monitors import write_probes
 from tests.support import require
@@ -222,3 +222,37 @@ def test_the_foam_file_stands_for_its_case(tmp_path, pv):
     case = write_case(tmp_path / "case", EDGES, TIMES, FIELDS)
     (case / "case.foam").touch()
     assert_array_equal(read(case / "case.foam").values, read(case).values)
+
+
+@pytest.mark.parametrize("home", ["", "processor0"])
+@pytest.mark.parametrize("gas", ["", "gas"])
+def test_each_region_is_a_dataset(tmp_path, pv, home, gas):
+    case = tmp_path / "case"
+    write_mesh(case / home, EDGES)  # splitMeshRegions leaves the whole mesh behind
+    write_case(case / home, EDGES, TIMES, FIELDS, region=gas)
+    write_case(case / home, EDGES[:3], TIMES, {"T": FIELDS["p"][:, :2]}, region="wall")
+    assert f"several datasets: {gas or '.'}, wall." in str(refusal(read, case))
+    assert_allclose(read(case, key=gas or ".").values, EXPECTED, rtol=1e-6)
+    wall = upload(packed(case, tmp_path), key="wall:T")
+    assert_allclose(wall.field("T"), EXPECTED[3, :2], rtol=1e-6)
+    assert_allclose(wall.weights, [1, 2])
+
+
+def test_collated_case_is_not_mistaken_for_its_probes(tmp_path, pv):
+    case = write_case(tmp_path / "case", EDGES, TIMES[:1], FIELDS)
+    write_probes(case / "postProcessing/probes/0/T", range(9), numbers(9, 2))
+    for time in TIMES:
+        write_file(case / f"processors2/{time:g}/p", "decomposedBlockData", b"0()\n0()\n")
+    assert "collated format, which VTK cannot read. Run reconstructPar" in str(refusal(read, case))
+    assert read(case, key="probes").names == ["T"]
+    write_case(case, EDGES, TIMES[:3], FIELDS)
+    assert any("collated folders hold 5 times" in note for note in read(case).notes)
+
+
+def test_folder_as_foamtovtk_writes_it(tmp_path, pv):
+    grid = pv.RectilinearGrid(EDGES, [0.0, 1], [0.0, 2]).cast_to_unstructured_grid()
+    for step in range(5):
+        grid.cell_data["p"] = FIELDS["p"][step]
+        pv.MultiBlock({"internal": grid, "boundary": pv.Plane()}).save(tmp_path / f"run_{step}.vtm")
+        grid.save(tmp_path / f"run_{step}/internal.vtu")
+    assert_array_equal(read(tmp_path, dt=1).field("p"), EXPECTED[3])
