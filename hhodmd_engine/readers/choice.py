@@ -78,9 +78,8 @@ class Catalogue:
         candidates = [entry for entry in candidates if entry.time_axis is not None] or candidates
         if not candidates:
             held = f"only {listing(self.contents.entries)}" if self.contents.entries else "no array of numbers"
-            raise DataError(
-                f"{self.source.name} holds {held}. Send a file with snapshots, or pick them with key.", "key"
-            )
+            remedy = " ".join(self.contents.notes()) or "Send a file with snapshots, or pick them with key."
+            raise DataError(f"{self.source.name} holds {held}. {remedy}", "key")
         largest = max(candidates, key=lambda entry: (len(entry.extents), entry.size))
         rivals = [entry for entry in candidates if not _describes(entry, largest)]
         if len(rivals) == 1:
@@ -113,7 +112,8 @@ class Catalogue:
 
     def _unknown(self, key: str, option: str) -> DataError:
         choices = suggestion(key, list(self.listed)) if self.listed else "It holds none at all."
-        return DataError(f"{self.source.name} has no array of numbers called {key!r}. {choices}", option)
+        remedy = " ".join([choices, *self.contents.notes()])
+        return DataError(f"{self.source.name} has no array of numbers called {key!r}. {remedy}", option)
 
 
 def _counts_steps(family: Family) -> bool:

@@ -14,17 +14,19 @@ from hhodmd_engine.readers.numbering import NUMBERS_AS_TIMES
 from hhodmd_engine.readers.vocabulary import coordinate_index, is_time, is_weights, label
 
 _POINTS_NAMES = {"points", "coordinates", "coords", "geometry", "nodes", "xyz"}
+_EXACT_IN_A_FLOAT = 2**53
 
 
 class Companions:
     def __init__(self, catalogue: Catalogue, data: Entry) -> None:
         self._catalogue, self._data, self._source = catalogue, data, catalogue.source
         self._used: dict[str, str] = {}
+        self._origin: list[str] = []
         others = [entry for entry in catalogue.by_key.values() if entry.key != data.key]
         self._nearest_first = sorted(others, key=lambda entry: (entry.group != data.group, entry.key.count("/")))
 
     def notes(self, data: list[Entry]) -> list[str]:
-        notes = [f"The {role} come from {key}." for role, key in self._used.items()]
+        notes = [f"The {role} come from {key}." for role, key in self._used.items()] + self._origin
         read = {*", ".join(self._used.values()).split(", "), *(entry.key for entry in data)}
         if not self._data.steps and (unread := [key for key in self._catalogue.listed if key not in read]):
             notes.append(f"Not read: {listing(unread)}.")
@@ -44,7 +46,12 @@ class Companions:
             return None, None
         else:
             entry = found
-        return self._load("times", entry).reshape(-1), entry.unit.partition(" since ")[0] or None
+        times = self._load("times", entry).reshape(-1)
+        if entry.dtype.kind in "iu" and times.max() > _EXACT_IN_A_FLOAT:  # as nanoseconds since 1970 are
+            ticks = entry.load(self._source).reshape(-1)
+            times = (ticks - ticks.min()).astype(float)
+            self._origin = [f"The times are counted from {ticks.min()}."]
+        return times, entry.unit.partition(" since ")[0] or None
 
     def _stored_times(self, shape: tuple[int, ...]) -> Entry | None:
         data = self._data

@@ -1,5 +1,6 @@
 """One view of the files that hold several named arrays: .npz, MATLAB, HDF5 and NetCDF."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,11 +12,14 @@ from typing import Any
 import numpy as np
 
 from hhodmd_engine.arrays import Array
+from hhodmd_engine.errors import listing
 from hhodmd_engine.readers.numbering import Family
 from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
 
+RECORDS = "records and compound types are not read, so save each field as an array of its own"
+CELLS = "cell and struct arrays are not read, so stack them in MATLAB, as with cat(3, c{:}) or cat(3, s.u)"
 _MAX_SLAB_BYTES = 128 * 2**20
 
 
@@ -83,8 +87,14 @@ class Contents:
     kind: str  # for messages, such as "an HDF5 file"
     entries: dict[str, Entry]
     texts: dict[str, list[str]] = field(default_factory=dict)  # arrays of strings, such as the variables' names
-    notes: list[str] = field(default_factory=list)
+    unread: dict[str, str] = field(default_factory=dict)  # for what may be data but is not read: why, and the remedy
     siblings_are_variables: bool = False  # whether arrays of one shape are taken together unasked
+
+    def notes(self) -> list[str]:
+        keys = defaultdict(list)
+        for key, reason in self.unread.items():
+            keys[reason].append(key)
+        return [f"Left out {listing(keys[reason])}: {reason}." for reason in keys]
 
 
 def series(source: Source, family: Family, steps: Sequence[Entry]) -> Entry:

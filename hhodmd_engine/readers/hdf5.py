@@ -11,7 +11,7 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array
 from hhodmd_engine.description import MAX_VARIABLES
-from hhodmd_engine.readers.entries import Contents, Entry, slabs
+from hhodmd_engine.readers.entries import CELLS, RECORDS, Contents, Entry, slabs
 from hhodmd_engine.readers.formats import head
 from hhodmd_engine.readers.keyed import read_contents
 from hhodmd_engine.readers.limits import check_nesting
@@ -78,6 +78,8 @@ def _contents(source: Source, file: h5py.File, datasets: dict[str, h5py.Dataset]
             contents.entries[key] = _entry(source, key, dataset)
         elif h5py.check_string_dtype(dataset.dtype) and dataset.size <= MAX_VARIABLES and dataset.nbytes <= BLOCK_BYTES:
             contents.texts[key] = contents.texts[key.rpartition("/")[2]] = _texts(dataset[()])
+        elif dataset.dtype.names:
+            contents.unread[key] = RECORDS
     for name in ("dt", "t0", "names", "variables"):
         holders = [file] if name in file.attrs else [dataset for dataset in datasets.values() if name in dataset.attrs]
         values = [np.asarray(holder.attrs[name]) for holder in holders]
@@ -140,6 +142,8 @@ def _matlab_contents(source: Source, file: h5py.File, datasets: dict[str, h5py.D
             cells = [file[reference] for reference in dataset[()].flat] if dataset.size <= MAX_VARIABLES else []
             if cells and all(map(_is_characters, cells)) and sum(cell.size for cell in cells) <= _MAX_TEXT:
                 contents.texts[key] = ["".join(_rows(cell)) for cell in cells]
+            else:
+                contents.unread[key] = CELLS
         elif dataset.dtype.names == ("real", "imag"):
             dtype = np.result_type(dataset.dtype["real"], np.complex64)
             blocks = partial(_complex_blocks, source, dataset)

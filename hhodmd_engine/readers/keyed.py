@@ -18,7 +18,7 @@ from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import Mapped, write_values
 from hhodmd_engine.readers.vocabulary import is_time
 
-_SAYS_NOTHING = re.compile(r"|arr_\d+|data(set)?|array|tensor|values|snapshots", re.IGNORECASE)
+_SAYS_NOTHING = re.compile(r"|arr_\d+|data(set)?|array|tensor|values|snapshots|__xarray_\w+", re.IGNORECASE)
 _VARIABLE_DIMENSIONS = {"variable", "variables", "var", "species", "component", "components", "field", "fields"}
 _NAMES_KEYS = ("names", "variables", "variable_names", "var_names", "varnames", "species", "species_names")
 
@@ -88,7 +88,7 @@ def _facts(catalogue: Catalogue, entries: list[Entry], array: Array) -> Facts:
         units = [entry.unit for entry in entries] * (count // len(entries))
     weights, geometry = companions.weights(tuple(space.values())), companions.geometry(space)
     return Facts(
-        notes=[_note(contents, entries), *contents.notes, *companions.notes(entries)],
+        notes=[_note(contents, entries), *contents.notes(), *companions.notes(entries)],
         axes=(time_axis, variable_axis) if len(entries) == 1 else (time_axis + 1, 0),
         names=names,
         units=units,

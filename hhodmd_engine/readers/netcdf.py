@@ -11,7 +11,7 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array
 from hhodmd_engine.description import MAX_VARIABLES
-from hhodmd_engine.readers.entries import Contents, Entry, slabs
+from hhodmd_engine.readers.entries import RECORDS, Contents, Entry, slabs
 from hhodmd_engine.readers.keyed import read_contents
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.source import Source
@@ -39,6 +39,8 @@ def read(source: Source) -> Reading:
             elif variable.dtype == "S1" and variable.ndim == 2 and prod(variable.shape) <= BLOCK_BYTES:
                 variable.set_auto_chartostring(False)
                 contents.texts[key] = np.char.strip(netCDF4.chartostring(variable[:])).tolist()
+            elif isinstance(variable.datatype, netCDF4.CompoundType):
+                contents.unread[key] = RECORDS
         if "dt" in file.ncattrs() and (dt := np.asarray(file.getncattr("dt"))).dtype.kind in "iuf":
             contents.entries.setdefault("dt", Entry.of("dt", dt))
         return read_contents(source, contents)
@@ -61,6 +63,9 @@ def _attribute(variable: Variable, name: str) -> str:
 def _entry(source: Source, key: str, variable: Variable, is_named_by_others: bool) -> Entry:
     packing = [variable.getncattr(name) for name in ("scale_factor", "add_offset") if name in variable.ncattrs()]
     dtype = np.result_type(variable.dtype, np.float32, *packing)  # floating, so that masked cells can be NaN
+    is_coordinate = variable.dimensions == (variable.name,)
+    if is_coordinate and variable.dtype.itemsize == 8 and not packing:  # a float cannot hold every 64-bit time
+        dtype = variable.dtype
     dimensions, measure = variable.get_dims(), re.search(r":\s*(\S+)", _attribute(variable, "cell_measures"))
     return Entry(
         key=key,
@@ -70,7 +75,7 @@ def _entry(source: Source, key: str, variable: Variable, is_named_by_others: boo
         unit=_attribute(variable, "units"),
         dimensions=tuple(_key(dimension.group(), dimension.name) for dimension in dimensions),
         time_axis=_time_axis(dimensions),
-        supporting=is_named_by_others or variable.dimensions == (variable.name,),
+        supporting=is_named_by_others or is_coordinate,
         related=tuple(_key(variable.group(), name) for name in _attribute(variable, "coordinates").split()),
         weights_key=_key(variable.group(), measure[1]) if measure else None,
     )

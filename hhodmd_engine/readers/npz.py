@@ -9,8 +9,7 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array
 from hhodmd_engine.description import MAX_VARIABLES
-from hhodmd_engine.errors import listing
-from hhodmd_engine.readers.entries import Contents, Entry
+from hhodmd_engine.readers.entries import RECORDS, Contents, Entry
 from hhodmd_engine.readers.keyed import read_contents
 from hhodmd_engine.readers.npy import Header, map_npy, pickled
 from hhodmd_engine.readers.numbering import Family
@@ -37,10 +36,11 @@ def read_npz(source: Source, archive: ZipFile, members: list[ZipInfo]) -> Readin
             )
         elif header.dtype.kind in "SU" and count <= MAX_VARIABLES and 0 < count * header.dtype.itemsize <= BLOCK_BYTES:
             contents.texts[key] = [text for block in blocks() for text in block.astype(str).tolist()]
+        elif header.dtype.names:
+            contents.unread[key] = RECORDS
     if objects and (source.description.key in objects or not contents.entries):
         raise pickled(source.name)
-    if objects:
-        contents.notes.append(f"Pickled objects are never loaded, so these were left out: {listing(objects)}.")
+    contents.unread.update(dict.fromkeys(objects, "pickled objects are never loaded"))
     return read_contents(source, contents)
 
 

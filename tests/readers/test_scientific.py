@@ -1,5 +1,7 @@
 """MATLAB, HDF5 and NetCDF."""
 
+import tracemalloc
+
 import h5py
 import netCDF4
 import numpy as np
@@ -202,3 +204,50 @@ def test_netcdf_dimension_of_species(tmp_path):
         file.createVariable("gas", str, ("gas",))[:] = np.array(["OH", "CH2(S)"], object)
         file.createVariable("Y", "f8", ("x", "time", "gas"))[:] = np.moveaxis(DATA[:, 0], 0, -1)
     assert_array_equal(read(path, dt=1).field("CH2(S)"), DATA[1, 0])
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c8", "i2"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_arrays_are_read_in_blocks(tmp_path, monkeypatch, dtype, compressed):
+    monkeypatch.setattr("hhodmd_engine.readers.matlab.BLOCK_BYTES", 2**14)
+    array = (1000 * numbers(301, 9001) * (1 + 2j if dtype == "c8" else 1)).astype(dtype)
+    savemat(path := tmp_path / "a.mat", {"first": np.int8(3), "long_name": array}, do_compression=compressed)
+    tracemalloc.start()
+    dataset = read(path, dt=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(dataset.values[0], array)
+    assert peak < array.nbytes / 2
+
+
+def test_matlab_checksum_is_compared(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"X": numbers(300, 200)}, do_compression=True)
+    content = bytearray(path.read_bytes())
+    content[-1] ^= 1
+    path.write_bytes(content)
+    assert "damaged" in str(refusal(read, path, dt=1))
+
+
+def test_cells_and_records_are_named_when_left_out(tmp_path):
+    frames = np.zeros(12, [("u", object)])
+    for step in range(12):
+        frames[step] = (DATA[0, ..., step],)
+    savemat(path := tmp_path / "a.mat", {"frames": frames, "cells": frames["u"]})
+    assert "Left out frames, cells: cell and struct arrays" in str(refusal(read, path, dt=1))
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.update({"table": np.zeros(12, "f8,f8"), "p": DATA[0, 0]})
+    assert "Left out table: records" in str(refusal(read, path, dt=1, key="table"))
+    assert any(note.startswith("Left out table: records") for note in read(path, dt=1).notes)
+
+
+@pytest.mark.parametrize("kind", ["npz", "nc"])
+def test_nanoseconds_since_1970_keep_their_steps(tmp_path, kind):
+    ticks, path = 1_700_000_000_000_000_000 + 1000 * np.arange(12), tmp_path / f"a.{kind}"
+    if kind == "npz":
+        np.savez(path, p=DATA[0, 0, 0], time=ticks)
+    else:
+        with netCDF4.Dataset(path, "w") as file:
+            file.createDimension("time", 12)
+            file.createVariable("time", "i8", ["time"])[:] = ticks
+            file.createVariable("p", "f8", ["time"])[:] = DATA[0, 0, 0]
+    assert_array_equal(read(path).stamps, 1000 * np.arange(12))
