@@ -41,6 +41,12 @@ def head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
+def ends_its_last_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 1))
+        return file.read() in (b"\n", b"\r")
+
+
 def detect(path: Path) -> str:
     if path.is_dir():
         return "folder"

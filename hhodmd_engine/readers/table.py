@@ -11,6 +11,7 @@ from hhodmd_engine.arrays import Reals
 from hhodmd_engine.dataset import settle_axes, shaped
 from hhodmd_engine.errors import DataError, listing, unknown_variable
 from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.readers.formats import ends_its_last_line
 from hhodmd_engine.readers.reading import Facts, Reading, component_names
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.tables.layout import Layout, find_layout
@@ -25,10 +26,13 @@ _TIME_UNITS = {"s", "ms", "us", "µs", "sec", "seconds", "min", "h"}
 
 
 def read(source: Source, field: str | None = None) -> Reading:
-    """`field` is what probes measure, if the file is not simply named after it."""
+    """`field` is given for the tables of an OpenFOAM function object: what they measure."""
     source.refuse_options("a table, whose columns the variables option picks", "key", "weights_key")
     layout = find_layout(source)
-    if probes := [match.groups() for line in layout.preamble if (match := _PROBE.match(line))]:
+    probes = [match.groups() for line in layout.preamble if (match := _PROBE.match(line))]
+    if (probes or field) and not ends_its_last_line(source.path):
+        raise source.truncated("its last line has no line end, which OpenFOAM always writes")
+    if probes:
         return _read_probes(source, layout, np.array(probes, dtype=float), field or PurePath(source.name).name)
     if layout.names is None:
         return _read_unnamed(source, layout)
@@ -147,9 +151,10 @@ def _no_time(source: Source, layout: Layout, names: list[str]) -> DataError:
                 "2024-03-01 12:00:00.5. Write the times in one of these ways, or give dt.",
                 "dt",
             )
+    unnamed = "" if names[0] else ", name the first column time"  # pandas leaves an index without a name
     return DataError(
         f"No column of {source.name} is named as the time, and frequencies depend on it. "
-        f"Give dt, or pick one of {listing(names)} with time_variable.",
+        f"Give dt{unnamed}, or pick one of {listing(filter(None, names))} with time_variable.",
         "dt",
     )
 

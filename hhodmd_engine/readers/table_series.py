@@ -8,6 +8,7 @@ import numpy as np
 from hhodmd_engine.arrays import Reals
 from hhodmd_engine.errors import DataError, listing, unknown_variable
 from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.readers.formats import ends_its_last_line
 from hhodmd_engine.readers.numbering import NUMBERS_AS_TIMES, Family
 from hhodmd_engine.readers.reading import Facts, Reading, chosen_fields
 from hhodmd_engine.readers.source import Source
@@ -46,6 +47,7 @@ def read(source: Source, family: Family) -> Reading:
     source.refuse_options("a series of tables", "shape")
     first, last = (_Snapshot.of(source, family.names[index]) for index in (0, -1))
     _check_alike(first, last)
+    _check_line_ends(source, family)
     time, weights = _time_name(source, first), _weights_name(source, first)
     coordinates = _coordinate_names(first, last)
     fields = [name for name in first.columns if name not in (time, weights, *coordinates) and not is_counter(name)]
@@ -80,6 +82,13 @@ def read(source: Source, family: Family) -> Reading:
         holds_time_variable=False,
     )
     return Reading(values, facts)
+
+
+def _check_line_ends(source: Source, family: Family) -> None:
+    """One program wrote all the tables, so it ended the last line of all or of none."""
+    unended = [name for name in family.names if not ends_its_last_line(source.path / name)]
+    if 0 < len(unended) < len(family.names):
+        raise source.at(source.path, unended[0]).truncated("unlike other snapshots, it has no end to its last line")
 
 
 def _time_name(source: Source, snapshot: _Snapshot) -> str | None:

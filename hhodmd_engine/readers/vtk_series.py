@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from hhodmd_engine.errors import DataError
-from hhodmd_engine.readers.formats import head
+from hhodmd_engine.readers.formats import ends_its_last_line, head
 from hhodmd_engine.readers.limits import check_nesting
 from hhodmd_engine.readers.meshes import Mesh, Snapshot, pyvista, read_snapshots, vtk_errors
 from hhodmd_engine.readers.numbering import Family
@@ -151,10 +151,8 @@ def _load(source: Source, path: Path) -> Mesh:
 
 def _check_last_line(source: Source) -> None:
     """VTK makes up the rest of an ASCII array that breaks off within a line."""
-    with source.path.open("rb") as file:
-        file.seek(max(0, source.path.stat().st_size - 1))
-        if file.read() != b"\n" and re.search(rb"\nASCII\s", head(source.path), re.IGNORECASE):
-            raise source.truncated("its last line is not finished")
+    if not ends_its_last_line(source.path) and re.search(rb"\nASCII\s", head(source.path), re.IGNORECASE):
+        raise source.truncated("its last line is not finished")
 
 
 def _joined(blocks: Mesh) -> Mesh:

@@ -88,3 +88,10 @@ def test_forces_and_moments_with_a_second_run_from_one_start(tmp_path):
     dataset = read(tmp_path)
     assert dataset.names == ["force_total_x", "moment_total_x"]
     assert_array_equal(dataset.field("moment_total_x"), [2, 2, 2, 4, 4, 4])
+
+
+def test_probes_cut_inside_their_last_number(tmp_path):
+    path = write_probes(tmp_path / "probes/0/p", range(10), VECTORS[..., 0])
+    path.write_bytes(path.read_bytes()[:-5])
+    for given in (path, tmp_path / "probes"):
+        assert "p is truncated" in str(refusal(read, given))

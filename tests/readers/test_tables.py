@@ -60,6 +60,10 @@ SAVED_AS = {
     "wrapped header": '"Time\n[s]","T\n[K]",OH\n' + BODY,
     "ruled": "time T OH\n---- ---- ----\n" + BODY.replace(",", " "),
     "tecplot": 'TITLE = "probe"\nVARIABLES = "t" "T" "OH"\n' + BODY.replace(",", " "),
+    "tecplot zone": "VARIABLES = t, T, OH\nZONE I= 30 J= 1\n" + BODY.replace(",", " "),
+    "tecplot 360": 'VARIABLES = "t"\n"T [K]"\n"OH"\nZONE T="probe 1"\n I=30, J=1, K=1\n DATAPACKING=POINT\n'
+    + BODY.replace(",", " "),
+    "title that counts the variables": "Variables = 2\n" + CLEAN,
     "fluent": '"report-file"\n"Time Step" "T etc.."\n("Time Step" "flow-time" "T" "OH")\n'
     + "".join(f"{n} {line.replace(',', ' ')}\n" for n, line in enumerate(BODY.splitlines())),
 }
@@ -236,3 +240,23 @@ def test_numbered_probe_tables_are_not_snapshots(tmp_path):
         saved(tmp_path, CLEAN, f"probe{number}.csv")
     assert "not one snapshot" in str(refusal(read, tmp_path))
     assert_array_equal(read(tmp_path, key="probe1.csv").values, VALUES)
+
+
+@pytest.mark.parametrize(
+    "header", ["VARIABLES=t,T,OH\nZONE I=30, DATAPACKING=BLOCK", "VARIABLES=t,a,b,c,d,e\nZONE I=15"]
+)
+def test_tecplot_lines_that_are_not_points(tmp_path, header):
+    assert "POINT packing" in str(refusal(read, saved(tmp_path, f"{header}\n{BODY.replace(',', ' ')}")))
+
+
+def test_time_in_an_unnamed_pandas_index(tmp_path):
+    assert "name the first column time, or pick one of T, OH" in str(refusal(read, saved(tmp_path, CLEAN[4:])))
+
+
+def test_snapshot_cut_inside_its_last_number(tmp_path):
+    for step in range(4):
+        saved(tmp_path, "x,p\n0,1.5\n1,2.25", f"s{step}.csv")
+    assert read(tmp_path, dt=1).field("p")[1].tolist() == [2.25] * 4
+    for step in range(3):
+        saved(tmp_path, "x,p\n0,1.5\n1,2.257\n", f"s{step}.csv")
+    assert "s3.csv is truncated" in str(refusal(read, tmp_path, dt=1))

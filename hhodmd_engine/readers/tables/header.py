@@ -5,18 +5,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hhodmd_engine.errors import DataError
 from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.tables.dialect import Dialect, is_comment, without_brackets
 from hhodmd_engine.readers.vocabulary import is_time
 
 _LINES_TRIED = 30
 _MAX_NAME = 200
-_PREFIX = re.compile(r"^\s*(?:[#%!]+|//|variables\s*=)", re.IGNORECASE)
+_PREFIX = re.compile(r"^\s*(?:[#%!]+|//)")
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+(?: [\[(][^\[\]()]*[\])](?!\S))?)')  # quoted, or with its unit: T [K]
 _GROUP = re.compile(r"\(([^()]*)\)|[^\s()]+")
 _FORCES = re.compile(r"\b(forces|moments?)\s*\(([\w ,]+)\)")
 _NAME_AND_UNIT = re.compile(r"(.*\S)(?:\s*\[(?!\d+\])([^\[\]]*)\]|\s\(([^()]*)\))")
 _TIME_AND_UNIT = re.compile(r"(\w+) ?[(/] ?(\w+)\)?")
+_TECPLOT_VARIABLES = re.compile(r'^[ \t]*variables[ \t]*=(.*(?:\n[ \t]*[",].*)*)', re.IGNORECASE | re.MULTILINE)
+_TECPLOT_NAME = re.compile(r'"([^"]*)"|([^\s,"]+(?: [\[(][^\[\]()]*[\])])?)')
+_TECPLOT_ZONE = re.compile(r"^[ \t]*zone\b", re.IGNORECASE | re.MULTILINE)
+_TECPLOT_BLOCKS = re.compile(r"\b(f|datapacking)\s*=\s*(fe)?block\b", re.IGNORECASE)
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[/^°%\ufffd].*|-|1|[mkµun]?(s|m|g|pa|w|j|n|v|a|hz|mol|bar)\d?|sec|seconds|min|h|k|c|deg.*|atm|ppm",
     re.IGNORECASE,
@@ -51,15 +56,37 @@ def find_header(
         return timed, not _are_units(rows[index]), not is_comment(lines[index])
 
     chosen = max(full, key=rank)
-    names, units = map(list, zip(*map(name_and_unit, rows[chosen]), strict=True))
-    if len(set(names)) < len(set(rows[chosen])):  # T (inlet) and T (outlet)
-        uses = Counter(names)
-        units = [unit if uses[name] == 1 else "" for name, unit in zip(names, units, strict=True)]
-        names = [name if uses[name] == 1 else cell for name, cell in zip(names, rows[chosen], strict=True)]
+    names, units = _names_and_units(rows[chosen])
     for index in (chosen + 1, chosen - 1):
         if index in rows and _are_units(rows[index]):
-            return Header(_distinct(names), [cell.strip("[]() ") for cell in rows[index]], (chosen, index))
-    return Header(_distinct(names), units, (chosen,))
+            return Header(names, [cell.strip("[]() ") for cell in rows[index]], (chosen, index))
+    return Header(names, units, (chosen,))
+
+
+def tecplot_header(lines: Sequence[str], width: int, name: str) -> Header | None:
+    """Tecplot lists the columns after VARIABLES =, over any number of lines. The ZONE lines below name none."""
+    text = "\n".join(lines)
+    if (listed := _TECPLOT_VARIABLES.search(text)) is None:
+        return None
+    cells = [quoted or word for quoted, word in _TECPLOT_NAME.findall(listed[1])]
+    if len(cells) != width and not _TECPLOT_ZONE.search(text):
+        return None
+    if len(cells) != width or _TECPLOT_BLOCKS.search(text):
+        raise DataError(
+            f"{name} is a Tecplot file whose lines do not each hold one point with its {len(cells)} variables. "
+            "Export it with POINT packing and a line for each point, or as CSV."
+        )
+    names, units = _names_and_units(cells)
+    return Header(names, units, tuple(range(text.count("\n", 0, listed.start()), len(lines))))
+
+
+def _names_and_units(cells: list[str]) -> tuple[list[str], list[str]]:
+    names, units = map(list, zip(*map(name_and_unit, cells), strict=True))
+    if len(set(names)) < len(set(cells)):  # T (inlet) and T (outlet)
+        uses = Counter(names)
+        units = [unit if uses[name] == 1 else "" for name, unit in zip(names, units, strict=True)]
+        names = [name if uses[name] == 1 else cell for name, cell in zip(names, cells, strict=True)]
+    return _distinct(names), units
 
 
 def name_and_unit(cell: str) -> tuple[str, str]:

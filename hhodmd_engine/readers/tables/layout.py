@@ -18,7 +18,7 @@ from hhodmd_engine.readers.tables.dialect import (
     is_missing,
     is_number,
 )
-from hhodmd_engine.readers.tables.header import find_header, name_and_unit
+from hhodmd_engine.readers.tables.header import find_header, name_and_unit, tecplot_header
 from hhodmd_engine.readers.vocabulary import is_time
 
 MAX_LINE = 2**23  # characters, in a line and in all the lines above the numbers
@@ -86,7 +86,9 @@ def find_layout(source: Source) -> Layout:
         raise _no_rows(source, last_lines[0])
     above = [number for number in sample if number < first]
     full_row = next(line for line, cells in zip(last_lines, last_rows, strict=True) if len(cells) == width)
-    header = find_header([sample[n] for n in above], dialect, full_row, columns, source.description.time_variable)
+    lines = [sample[number] for number in above]
+    header = tecplot_header(lines, width, source.name)
+    header = header or find_header(lines, dialect, full_row, columns, source.description.time_variable)
     if header is None:
         _check_upright(source, rows[first])
         _check_untitled(source, rows.get(above[-1], []) if above else [], first, width)
