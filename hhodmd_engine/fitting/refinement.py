@@ -1,5 +1,6 @@
 """The last step of our method: fit a cluster's exponents to its own variables, and shed the modes it has no use for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from hhodmd_engine.sketch.build import Sketch
 EXACT = 1e-6  # errors below this count as equal
 _ALLOWED_LOSS = 1.1  # for any one variable
 _SPARE_COMPONENTS = 20  # beyond the mode count; weaker ones are nearly all residual, wherever the modes go
-_MOST_REWEIGHTINGS = 2
+_MOST_RETRIES = 4
 _MOST_CANCELLATION = 1.5
 
 
@@ -74,23 +75,27 @@ class _Cluster:
         return self.sketch.time.svd(self.start.variables, np.sqrt(squared_scales), EXACT, rank).reduced
 
     def moved(self, reduced: Array) -> Model | None:
-        """Variable projection. If it sacrifices some variables, it goes on with more weight on those."""
-        exponents, squared_scales = self.start.exponents, self.fluctuations
-        for attempt in range(_MOST_REWEIGHTINGS + 1):
-            reduced = self.reduced(squared_scales) if attempt else reduced
-            exponents = varpro.optimise(exponents, reduced, offset=self.offset, ridge=self.ridge)
-            model = self._refit(exponents)
-            if not (sacrificed := model.squared_errors > self.limits).any():
-                return model
-            # Weighted so that their errors count as much as all the others' together.
-            shares = model.squared_errors / squared_scales
-            boost = max(shares[~sacrificed].sum() / shares[sacrificed].sum(), 2)
-            squared_scales = np.where(sacrificed, squared_scales / boost, squared_scales)
-        return None
+        """By variable projection."""
+        return next(filter(self._is_no_worse, self._searches(reduced)), None)
 
     def if_no_worse(self, exponents: Exponents, ridge: float = 0) -> Model | None:
         model = self._refit(exponents, ridge)
-        return model if (model.squared_errors <= self.limits).all() else None
+        return model if self._is_no_worse(model) else None
+
+    def _is_no_worse(self, model: Model) -> bool:
+        return bool((model.squared_errors <= self.limits).all())
+
+    def _searches(self, reduced: Array) -> Iterator[Model]:
+        """The first may sacrifice well-fitted variables. The others weigh each by its limit, and more if over it."""
+        yield self._search(self.start, reduced, self.ridge)
+        model, squared_scales = self.start, self.limits
+        for retry in range(_MOST_RETRIES):
+            yield (model := self._search(model, self.reduced(squared_scales), self.ridge / 2**retry))
+            excess = model.squared_errors / self.limits
+            squared_scales = squared_scales / np.where(excess > 1, 2 * excess, 1) ** 2
+
+    def _search(self, origin: Model, reduced: Array, ridge: float) -> Model:
+        return self._refit(varpro.optimise(origin.exponents, reduced, offset=self.offset, ridge=ridge))
 
     def _refit(self, exponents: Exponents, ridge: float = 0) -> Model:
         coefficients, errors = fit_modes(

@@ -35,6 +35,12 @@ def test_it_beats_the_paper_on_the_flame_with_as_many_modes(scaling, d, svd_tol,
     assert [cluster.modes[0].frequency for cluster in ours.summary().clusters] == pytest.approx([20] * 4, rel=0.01)
 
 
+@pytest.mark.parametrize(("grid", "d"), [((32, 24), 10), ((48, 48), 20)])
+def test_no_ghost_leads_at_a_tight_tolerance(grid, d):
+    clusters = analyze_flame(*grid, d=d, svd_tol=1e-4).summary().clusters
+    assert [cluster.modes[0].frequency for cluster in clusters] == pytest.approx([20] * 4, rel=0.01)
+
+
 def test_clusters_hold_across_grids():
     results = [analyze_flame(*grid, **TABLE_3) for grid in [(32, 24), (48, 48), (64, 40)]]
     assert min(adjusted_rand_index(*pair) for pair in combinations(results, 2)) >= 0.8
