@@ -17,6 +17,7 @@ from hhodmd_engine.tensor import Tensor, Tile
 from hhodmd_engine.workers import Workers
 
 _SIGNATURE_ROUND_OFF = 1e-13
+_LARGE_MEAN = 100  # times the swing; its round-off would then show in the modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +68,15 @@ class FieldMaker:
         means = self.resources.zeros((len(model.variables), tensor.points), tensor.dtype)
         modes = self.resources.zeros((len(model.variables), len(exponents), tensor.points), complex)
         own = np.searchsorted(sources, model.variables)
+        shift = tensor.center and (self.statistics.largest > _LARGE_MEAN * self.statistics.swing)[sources].any()
 
         def multiply(tile: Tile) -> Array:
             block, run = tensor.read(sources, tile), tensor.run_of(tile)
+            moving = block - block[..., :1] if shift else block
             # For real data, a real product with the two parts side by side: half the work of a complex one.
-            product = (block @ to_fields.view(float)).view(complex) if exponents.real else block @ to_fields
+            product = (moving @ to_fields.view(float)).view(complex) if exponents.real else moving @ to_fields
+            if shift:
+                product[..., -1] += block[..., 0]
             means[:, run] = product[own, :, -1].real if exponents.real else product[own, :, -1]
             if projection:
                 product = np.tensordot(projection.mixing, tensor.weighted(product, tile, np.isnan(product[..., -1])), 1)
