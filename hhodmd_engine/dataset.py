@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from math import prod
+from os import PathLike
 from typing import Literal
 
 import numpy as np
@@ -103,7 +104,12 @@ class Dataset:
 def shaped(array: ArrayLike, description: Description) -> Array:
     """The array, checked to hold numbers, and viewed in the description's shape."""
     shape = description.shape
-    source = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    if isinstance(array, str | PathLike):
+        raise DataError(f"{str(array)!r:.80} is not an array. For a file, use analyze(read(path, ...)).")
+    try:
+        source = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    except ValueError:
+        raise DataError("The nested lists differ in length. Give every variable the same points and times.") from None
     if source.dtype.kind not in "biufc":
         raise DataError(f"The array holds {source.dtype}, not numbers. Give an array of real or complex numbers.")
     if source.size == 0 or source.ndim == 0:

@@ -47,7 +47,7 @@ def test_points_that_hardly_move_are_skipped_without_loss():
 
 def test_a_small_fluctuation_on_a_large_mean_keeps_its_precision():
     result = analyze(1e5 + 1e-2 * wave(points=300), dt=DT)
-    assert result.summary().variables["v0"].rrmse < 1e-14  # a few roundings of the mean
+    assert result.summary().variables["v0"].rrmse_fluctuation < 1e-8
 
 
 @given(dt=st.floats(1e-6, 10), start=st.integers(0, 300), style=st.sampled_from(["%.5g", "%.6e", "float32"]))
@@ -159,3 +159,9 @@ def test_degenerate_data_give_finite_and_true_figures(seed, shape, density, d, s
     for name, variable in summary.variables.items():
         field = tensor[result.names.index(name)]
         assert variable.rrmse == pytest.approx(relative_error(result.reconstruct(name), field), rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize(("data", "words"), [([[1, 2, 3], [4, 5]], "differ in length"), ("a.npy", r"analyze\(read")])
+def test_what_is_not_an_array_is_refused(data, words):
+    with pytest.raises(DataError, match=words):
+        analyze(data, dt=DT)
