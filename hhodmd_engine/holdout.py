@@ -8,8 +8,8 @@ import numpy as np
 
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting import varpro
-from hhodmd_engine.fitting.decimation import at_full_rate, decimated
-from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
+from hhodmd_engine.fitting.decimation import decimated
+from hhodmd_engine.fitting.dmd import exponents_of
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.least_squares import inverse, select
@@ -79,20 +79,12 @@ class Holdout:
         sampled = decimated(reduced, settings.stride)
         if settings.d >= sampled.shape[1]:
             return
-        precise, components, last = self._fitter.sketch.time.precise, 0, None
-        offset = self._tensor.center
+        offset, components, last = self._tensor.center, 0, None
         for tol in tolerances:
             if components != (components := found.ratio_rank(tol)):
-                whole = delay_svd(
-                    sampled[:components],
-                    settings.d,
-                    tolerances[-1],
-                    precise=precise,
-                    max_rank=settings.max_rank,
-                    offset=offset,
-                )
+                whole = self._fitter.delayed(sampled[:components], replace(settings, svd_tol=tolerances[-1]))
             delayed = whole.by_energy(tol)
-            exponents = at_full_rate(exponents_of(delayed, self.length, offset=offset), settings.stride, self.length)
+            exponents = exponents_of(delayed, self.length, offset=offset)
             exponents = select(exponents, reduced[:components], replace(settings, svd_tol=tol), offset=offset)
             if last != (last := (components, len(delayed.sigma), exponents.mode_count)):
                 yield Candidate(tol, max(components, len(delayed.sigma)), exponents, reduced[:components])

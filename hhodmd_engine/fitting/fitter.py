@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from hhodmd_engine.arrays import Indices, Reals
-from hhodmd_engine.fitting.decimation import at_full_rate, decimated
+from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.fitting.decimation import decimated
 from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
 from hhodmd_engine.fitting.least_squares import fit_modes, select
 from hhodmd_engine.fitting.model import Model
@@ -44,6 +44,13 @@ class Fitter:
 
     def snapshots_svd(self, scaling: Scaling, variables: Indices, max_components: int | None) -> Svd:
         return self._svd(scaling, tuple(variables), max_components)
+
+    def delayed(self, reduced: Array, settings: Settings) -> Svd:
+        """Of our method's delay matrix."""
+        precise, offset = self.sketch.time.precise, self.sketch.tensor.center
+        return delay_svd(
+            reduced, settings.d, settings.svd_tol, precise=precise, max_rank=settings.max_rank, offset=offset
+        )
 
     def errors(self, model: Model) -> Reals:
         """Equation 12."""
@@ -84,16 +91,8 @@ class Fitter:
             denoised = self._flat.decompose(variables, self.scales(settings.scaling, variables), sampled, settings)
             exponents, delay_rank = denoised.exponents, denoised.delay_rank
         else:
-            delayed = delay_svd(
-                sampled.reduced,
-                settings.d,
-                settings.svd_tol,
-                precise=self.sketch.time.precise,
-                max_rank=settings.max_rank,
-                offset=tensor.center,
-            ).by_energy(settings.svd_tol)
+            delayed = self.delayed(sampled.reduced, settings).by_energy(settings.svd_tol)
             exponents, delay_rank = exponents_of(delayed, tensor.count, offset=tensor.center), len(delayed.sigma)
-        exponents = at_full_rate(exponents, settings.stride, tensor.count)
         exponents = select(exponents, kept.reduced, settings, offset=tensor.center)
         coefficients, errors = fit_modes(self.sketch.time, variables, exponents, offset=tensor.center)
         return Model(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.fitting.decimation import at_full_rate
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.model import basis_of
 from hhodmd_engine.fitting.settings import Settings
@@ -43,8 +44,8 @@ def fit_modes(
 
 
 def select(exponents: Exponents, reduced: Array, settings: Settings, *, offset: bool) -> Exponents:
-    """The exponents worth fitting: no ghosts, and none whose least-squares mode is weak (equation 7)."""
-    exponents = _without_instants(exponents)
+    """Of the decimated record's exponents, those worth fitting: no ghosts, and no weak modes (equation 7)."""
+    exponents = _without_instants(at_full_rate(exponents, settings.stride, reduced.shape[1]))
     if offset:
         exponents = _without_constants(exponents, reduced)
     sizes, _ = _trial_fit(reduced, exponents, offset=offset)
