@@ -8,8 +8,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from benchmarks import peers
-from benchmarks.engine import GIVEN
-from benchmarks.harness import DT, Bench, Row
+from benchmarks.harness import DT, GIVEN, Bench, Row
 from hhodmd_engine import Result, analyze
 from hhodmd_engine.arrays import Array
 from tests.engine.data import adjusted_rand_index, mean_error, relative_error

@@ -17,14 +17,13 @@ import numpy as np
 import psutil
 
 from benchmarks.bare_upload import bare_endpoint
-from benchmarks.harness import DT, Bench, Measurement, Row, gram_seconds, measure
+from benchmarks.harness import DT, GIVEN, Bench, Measurement, Row, gram_seconds, measure
 from hhodmd import Client, Job
 from hhodmd_engine import analyze, figures, load, read
 from tests.server.running import RunningServer, environment, start_server
 from tests.support import SHARED_DATA
 
-GIVEN = {"d": 10, "svd_tol": 6e-4}
-GIVEN_FLAGS = ["--d", "10", "--svd-tol", "6e-4"]
+GIVEN_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in GIVEN.items()]
 API_MEMORY, JOB_MEMORY = 200 * 10**6, 10**9
 CYLINDER = SHARED_DATA / "modelflows_cylinder" / "DS_30_Tensor_cylinder_Re100.mat"
 CYLINDER_OPTIONS = {"dt": 0.2, "names": ["u", "v"]}

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import DT, Bench, Measurement, Row, gram_seconds, isolated, measure
+from benchmarks.harness import DT, GIVEN, Bench, Measurement, Row, gram_seconds, isolated, measure
 from hhodmd_engine import Resources, analyze
 from hhodmd_engine.arrays import Array
 
 GIGABYTE = 10**9
-GIVEN = {"d": 10, "svd_tol": 6e-4}
 PAPER_SVD = GIVEN | {"refine": False, "reduction": "svd"}
 SWEEP = PAPER_SVD | {
     "scaling": ["range", "auto", "pareto", "vast"],

@@ -19,6 +19,7 @@ from examples.flame.expand_flame import expand
 from tests.support import ROOT, SHARED_DATA
 
 DT = 1e-3
+GIVEN = {"d": 10, "svd_tol": 6e-4}  # the paper's settings for its Database 3
 
 
 @dataclass(frozen=True)

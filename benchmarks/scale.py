@@ -5,8 +5,8 @@ import resource
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.engine import GIGABYTE, GIVEN, time_analysis
-from benchmarks.harness import Bench, Measurement, Row, isolated, measure
+from benchmarks.engine import GIGABYTE, time_analysis
+from benchmarks.harness import GIVEN, Bench, Measurement, Row, isolated, measure
 
 
 def forget(path: Path) -> None:

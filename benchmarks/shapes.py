@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.engine import GIGABYTE, GIVEN
-from benchmarks.harness import DT, Bench, Measurement, Row, gram_seconds, isolated, measure
+from benchmarks.engine import GIGABYTE
+from benchmarks.harness import DT, GIVEN, Bench, Measurement, Row, gram_seconds, isolated, measure
 from hhodmd_engine import analyze
 
 # name: shape, noise, d
