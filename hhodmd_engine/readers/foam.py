@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hhodmd_engine.errors import DataError, listing
+from hhodmd_engine.readers.foam_digits import with_all_digits
 from hhodmd_engine.readers.foam_files import check_case, field_unit, has_macros
-from hhodmd_engine.readers.foam_folders import Region
+from hhodmd_engine.readers.foam_folders import Region, processor_folders
 from hhodmd_engine.readers.meshes import Mesh, Snapshot, pyvista, read_snapshots, vtk_errors
 from hhodmd_engine.readers.reading import Reading, chosen_fields
 from hhodmd_engine.readers.source import Source
@@ -53,14 +54,15 @@ def read(source: Source, region: Region) -> Reading:
             yield Snapshot(what, mesh)
 
     kind = "a decomposed OpenFOAM case" if region.decomposed else "an OpenFOAM case"
-    notes = [f"Read {listing(fields)} from {kind}, in single precision, without boundary patches.", *notes]
+    notes = [f"Read {listing(fields)} from {kind}, without boundary patches.", *notes]
     times = np.array(list(folders))
     reading = read_snapshots(source.described(key=",".join(fields)), snapshots(), len(times), times=times, notes=notes)
     names = reading.facts.names or ()
-    facts = replace(
-        reading.facts, units=[units.get(name, units.get(name.rpartition("_")[0], "")) for name in names], time_unit="s"
-    )
-    return replace(reading, facts=facts)
+    owners = [name if name in fields else name.rpartition("_")[0] for name in names]
+    reading = replace(reading, facts=replace(reading.facts, units=[units[field] for field in owners], time_unit="s"))
+    homes = processor_folders(source.path) if region.decomposed else [source.path]
+    parts = [[home / folder / region.name for home in homes] for folder in folders.values()]
+    return with_all_digits(source, reading, owners, parts)
 
 
 def _reader(source: Source, region: Region) -> Any:

@@ -24,7 +24,7 @@ _IN_CASE = {"$FOAM_CASE": ".", "${FOAM_CASE}": ".", "<case>": ".", "<system>": "
 _READ_BY_VTK = re.compile(r"constant|processor.*|[-+.\deE]+")
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
+def open_file(path: Path) -> IO[bytes] | gzip.GzipFile:
     """VTK unpacks gzip whatever a file is called."""
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
@@ -33,7 +33,7 @@ def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def field_unit(path: Path) -> str | None:
     """The unit of a field on the cells, such as "m2 s-2"; None for any other file."""
-    with _open(path) as file:
+    with open_file(path) as file:
         start = file.read(8192)
     if not _CELL_FIELD.search(start):
         return None
@@ -44,7 +44,7 @@ def field_unit(path: Path) -> str | None:
 
 def has_macros(path: Path) -> bool:
     """Whether a file is written by hand, as initial conditions are, with $names or #directives."""
-    with _open(path) as file:
+    with open_file(path) as file:
         return bool(_MACRO.search(file.read(2**16).partition(b"nonuniform")[0]))
 
 
@@ -79,7 +79,7 @@ def _files(source: Source, folder: Path) -> Iterator[Path]:
 def _scan(source: Source, path: Path) -> Iterator[tuple[int, set[Path]]]:
     """For each block of a file, its length and the files that it includes."""
     disguised = mentions = False
-    with _open(path) as file:
+    with open_file(path) as file:
         text = file.read(BLOCK_BYTES)
         while text:
             more = file.read(BLOCK_BYTES)

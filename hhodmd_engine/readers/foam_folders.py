@@ -33,6 +33,12 @@ class Region:
         return _field_files(self.times[time] / self.name)
 
 
+def processor_folders(case: Path) -> list[Path]:
+    """In the order in which VTK joins their cells."""
+    numbered = [path for path in case.glob("processor*") if path.name.removeprefix("processor").isdecimal()]
+    return sorted(numbered, key=lambda path: int(path.name.removeprefix("processor")))
+
+
 def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(name))
 

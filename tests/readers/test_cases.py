@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hhodmd_engine import Description, LimitError, read
 from hhodmd_engine.readers import prepare
-from tests.readers.foam_case import write_case, write_field, write_file, write_mesh
+from tests.readers.foam_case import listed, write_case, write_field, write_file, write_mesh
 from tests.readers.helpers import cut_short, numbers, packed, refusal, upload
 from tests.readers.test_monitors import write_probes
 from tests.support import require
@@ -256,3 +256,25 @@ def test_folder_as_foamtovtk_writes_it(tmp_path, pv):
         pv.MultiBlock({"internal": grid, "boundary": pv.Plane()}).save(tmp_path / f"run_{step}.vtm")
         grid.save(tmp_path / f"run_{step}/internal.vtu")
     assert_array_equal(read(tmp_path, dt=1).field("p"), EXPECTED[3])
+
+
+@pytest.mark.parametrize("style", [{}, {"binary": True}, {"packed": True}])
+@pytest.mark.parametrize("processors", [0, 11])
+def test_small_changes_of_a_large_value_keep_their_digits(tmp_path, pv, style, processors):
+    edges, case = np.arange(23.0), tmp_path / "case"
+    fields = {"U": np.round(100 + 1e-4 * numbers(5, 22, 3), 6), "p": np.round(101325 + 0.01 * numbers(5, 22), 3)}
+    write_case(case, edges, TIMES[: 1 if processors else None], fields, **style)
+    for rank in range(processors):
+        part = {name: values[:, 2 * rank : 2 * rank + 2] for name, values in fields.items()}
+        write_case(case / f"processor{rank}", edges[2 * rank : 2 * rank + 3], TIMES, part, **style)
+    assert_array_equal(upload(packed(case, tmp_path)).values, [*fields["U"].T, fields["p"].T])
+
+
+def test_symmetric_tensor_keeps_its_digits_and_components(case):
+    stress = np.round(1e5 * np.arange(1, 7) + 0.01 * numbers(5, 5, 6), 3)
+    for time, values in zip(TIMES, stress, strict=True):
+        body = b"dimensions [0 2 -2 0 0 0 0];\ninternalField nonuniform List<symmTensor> %b;\n"
+        body %= listed(values, f"({'%.3f ' * 6})")
+        write_file(case / f"{time:g}/R", "volSymmTensorField", body + b"boundaryField { walls { type zeroGradient; } }")
+    dataset = read(case, key="R")
+    assert_array_equal([dataset.field(f"R_{part}") for part in ("xx", "xy", "xz", "yy", "yz", "zz")], stress.T)
