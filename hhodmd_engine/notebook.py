@@ -80,24 +80,26 @@ def _cluster_row(summary: Summary, cluster: Cluster) -> list[str]:
 
 
 def _sweep_table(sweep: Sweep) -> Table:
-    least = sorted(range(len(sweep.rows)), key=lambda index: sweep.rows[index].rrmse_mean)[:_SWEEP_ROWS]
+    ranked = sorted(range(len(sweep.rows)), key=lambda index: (index != sweep.best, sweep.rows[index].rrmse_mean))
     rows = [
         [
             row.scaling,
             str(row.d),
             f"{row.svd_tol:.3g}",
-            _percent(row.rrmse_mean) + (" (best)" if index == sweep.best else ""),
+            _percent(row.rrmse_mean),
+            "" if row.forecast_error is None else _percent(row.forecast_error),
             listing(map(len, row.clusters)),
-            listing(row.mode_counts),
+            listing(row.mode_counts) + (" (best)" if index == sweep.best else ""),
         ]
         for index, row in enumerate(sweep.rows)
-        if index in least
+        if index in ranked[:_SWEEP_ROWS]
     ]
     found = listing((f"{each.frequency:.4g} ({each.share:.0%})" for each in sweep.frequencies), most=8)
     return Table(
         "Sweep" if len(rows) == len(sweep.rows) else f"Sweep: the best {len(rows)} of {len(sweep.rows)} settings",
-        ["Scaling", "d", "svd_tol", "Error", "Cluster sizes", "Modes"],
+        ["Scaling", "d", "svd_tol", "Error", "Forecast error", "Cluster sizes", "Modes"],
         rows,
+        "The best setting has the fewest modes among those that forecast about as well as any. "
         f"Frequencies, with the share of settings that found them: {found or 'none'}.",
     )
 

@@ -13,8 +13,8 @@ from hhodmd_engine.errors import listing
 from hhodmd_engine.figures.labels import leading_frequencies, percent, with_unit
 from hhodmd_engine.figures.palette import INK, colour, marker
 from hhodmd_engine.figures.scene import Scene
-from hhodmd_engine.figures.style import PAGE_WIDTH, legend_above, literal, name_ticks, sheet
-from hhodmd_engine.summary import Iteration, Summary
+from hhodmd_engine.figures.style import PAGE_WIDTH, Sheet, legend_above, literal, name_ticks, sheet
+from hhodmd_engine.summary import Iteration, Summary, Sweep, SweepRow
 
 _ERRORS = {"rrmse_scaled": "RRMSE, scaled", "rrmse_original": "RRMSE, original", "rrmse_mean": "RRMSE, mean"}
 _RANKS = ("1st", "2nd", "3rd")
@@ -25,7 +25,7 @@ _LINE, _PADDING = 0.15, 0.07  # inches, in the table
 
 @dataclass(frozen=True)
 class _Run:
-    title: str
+    title: tuple[str, ...]  # in parts, since it may have to take two lines
     clusters: list[list[str]]
     iterations: list[Iteration]
     improvement: dict[str, float]
@@ -41,7 +41,7 @@ def iterations(scene: Scene) -> Figure:
         for rank, label in enumerate(_RANKS):
             frequencies = [[*each.leading_frequencies, *[np.nan] * 3][rank] for each in run.iterations]
             first.plot(numbers, frequencies, color=colour(rank), marker=marker(rank), linewidth=0.8, label=label)
-        first.set_ylabel(run.title)
+        first.set_ylabel("\n".join(run.title))
         for axes, error in zip(others, _ERRORS, strict=True):
             errors = [getattr(each, error) for each in run.iterations]
             axes.plot(numbers, errors, color=INK, marker="o", linewidth=0.8, clip_on=False)
@@ -73,7 +73,7 @@ def improvement(scene: Scene) -> Figure:
         axes.axhline(0, color=INK, linewidth=0.6)
         axes.set_ylim(min(1.08 * min(gains, default=0), 0), max(1.08 * max(gains, default=0), 0.01))
         axes.set(ylabel="Improvement η", xlim=(-0.8, len(names) - 0.2))
-        axes.set_title(run.title, loc="left")
+        axes.set_title(", ".join(run.title), loc="left")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y")
     name_ticks(rows[-1].xaxis, names, figure.get_figwidth() - 0.6)
@@ -101,7 +101,7 @@ def clusters(scene: Scene) -> Figure:
     rows.insert(0, ["Cluster", "Variables", frequencies, "Modes", "RRMSE", "Stability"])
     edges = np.cumsum([_PADDING, *(_LINE * (row[1].count("\n") + 1) + 2 * _PADDING for row in rows)])
     height = edges[-1] + _PADDING
-    figure = Figure(figsize=(PAGE_WIDTH, height))
+    figure = Sheet(figsize=(PAGE_WIDTH, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_WIDTH), ylim=(height, 0))
     axes.set_axis_off()
     for place, row in enumerate(rows):
@@ -126,11 +126,26 @@ def _table_row(axes: Axes, cells: list[str], baseline: float) -> None:
 
 
 def _runs(summary: Summary) -> list[_Run]:
-    """The result itself or, as in the paper, the best setting of each scaling that a sweep tried."""
-    rows = summary.sweep.rows if summary.sweep else []
-    scalings = dict.fromkeys(row.scaling for row in rows)
-    if len(scalings) < 2:
+    """The result itself or, as in the paper, a setting for each scaling that a sweep tried."""
+    rows = _one_for_each_scaling(summary.sweep) if summary.sweep else []
+    if len(rows) < 2:
         gains = {name: variable.improvement for name, variable in summary.variables.items()}
-        return [_Run("", [cluster.variables for cluster in summary.clusters], summary.iterations, gains)]
-    best = [min((row for row in rows if row.scaling == each), key=lambda row: row.rrmse_mean) for each in scalings]
-    return [_Run(f"Scaling: {row.scaling}", row.clusters, row.iterations, row.improvement) for row in best]
+        return [_Run((), [cluster.variables for cluster in summary.clusters], summary.iterations, gains)]
+    return [
+        _Run(
+            (f"Scaling: {row.scaling}", f"d = {row.d}, tol. {row.svd_tol:.3g}"),
+            row.clusters,
+            row.iterations,
+            row.improvement,
+        )
+        for row in rows
+    ]
+
+
+def _one_for_each_scaling(sweep: Sweep) -> list[SweepRow]:
+    """The result's own setting, so that the figure agrees with its tables; for other scalings, that of least error."""
+    best = sweep.rows[sweep.best]
+    return [
+        min((row for row in sweep.rows if row.scaling == scaling), key=lambda row: (row is not best, row.rrmse_mean))
+        for scaling in dict.fromkeys(row.scaling for row in sweep.rows)
+    ]

@@ -16,7 +16,7 @@ from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.palette import MASKED, colour
 from hhodmd_engine.figures.section import Section
-from hhodmd_engine.figures.style import PAGE_WIDTH, literal
+from hhodmd_engine.figures.style import PAGE_WIDTH, Sheet, literal
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _FEW_POINTS = 40  # on a line: each gets a marker
@@ -115,7 +115,7 @@ def _grid(section: Section, down: int, across: int, width: float, caption: str) 
     between, above = _TITLE + _TICK_LABELS * (section.pixels is None), _TITLE + _CAPTION * bool(caption)
     whole_width = _LEFT + across * (width + beside)
     whole_height = _BOTTOM + down * (height + between) - between + above
-    figure = Figure(figsize=(whole_width, whole_height))
+    figure = Sheet(figsize=(whole_width, whole_height))
     if caption:
         figure.suptitle(caption, y=1 - 0.05 / whole_height)
     margins = {

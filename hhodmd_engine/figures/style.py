@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 import matplotlib.style
@@ -15,6 +16,7 @@ from hhodmd_engine.figures.palette import INK
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 MARGIN = 0.05  # inches, around the ink
 
+_SCREEN_DPI = 120
 _LONGEST_LABEL = 48
 _LONGEST_LEGEND = 24
 _SMALLEST_TYPE = 3.8  # points
@@ -57,8 +59,17 @@ def house_style() -> Iterator[None]:
         yield
 
 
+class Sheet(Figure):
+    def _repr_png_(self) -> bytes:
+        """Without this, a notebook shows figures only once pyplot has drawn one."""
+        file = BytesIO()
+        with house_style():
+            self.savefig(file, format="png", dpi=_SCREEN_DPI)
+        return file.getvalue()
+
+
 def sheet(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+    return Sheet(figsize=(width, height), layout="constrained")
 
 
 def literal(text: str, longest: int = _LONGEST_LABEL) -> str:

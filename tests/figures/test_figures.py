@@ -11,7 +11,7 @@ import pytest
 from matplotlib.text import Text
 from PIL import Image
 
-from hhodmd_engine import DataError, HhodmdError, LimitError, load
+from hhodmd_engine import DataError, HhodmdError, LimitError, Result, load
 from hhodmd_engine.exports import EXPORTS, ExportName
 from hhodmd_engine.figures import FIGURES, FigureKind, draw, render, save_figure, save_figures, standard_figures
 from tests.figures.cases import AWKWARD_NAMES, CASES, TIMES, X, Y, analysed, case, plane, volume
@@ -139,6 +139,16 @@ def test_a_sweep_has_a_map_and_a_row_for_each_scaling():
     assert len(draw(result, "iterations").axes) == 2 * 4
 
 
+def test_the_row_of_the_results_scaling_shows_the_result_even_if_another_setting_errs_less():
+    result, _ = case("sweep")
+    summary = result.summary().model_copy(deep=True)
+    best = summary.sweep.rows[summary.sweep.best]
+    best.rrmse_mean = 1.0
+    figure = draw(Result(summary, result.names, result.exponents, result.source, result.geometry), "improvement")
+    titles = [axes.get_title("left") for axes in figure.axes]
+    assert f"Scaling: {summary.spec.scaling}, d = {summary.spec.d}, tol. 0.0001" in titles
+
+
 def test_a_volume_is_cut_where_asked():
     result, dataset = case("volume")
     figure = draw(result, "reconstruction", dataset=dataset, time=0, slice_axis=1, slice_index=7)
@@ -172,6 +182,12 @@ def test_the_callers_settings_neither_change_a_figure_nor_are_changed_by_threads
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True}), ThreadPoolExecutor(3) as pool:
         assert set(pool.map(lambda _: render(result, "singular-values", dpi=40), range(3))) == {expected}
         assert matplotlib.rcParams["font.size"] == 30
+
+
+@pytest.mark.parametrize("kind", ["spectrum", "modes", "clusters"])
+def test_a_drawn_figure_shows_in_a_notebook(kind):
+    with Image.open(BytesIO(draw(case("plane")[0], kind)._repr_png_())) as image:
+        assert np.asarray(image.convert("L")).std() > 5
 
 
 def test_a_saved_result_draws_the_same(tmp_path):
