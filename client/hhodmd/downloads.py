@@ -8,6 +8,7 @@ import httpx
 
 from hhodmd.connection import SLOW_ANSWER, Connection
 from hhodmd.progress import Progress
+from hhodmd_engine.errors import SpecError
 
 
 def download(
@@ -28,6 +29,8 @@ def download(
                 file.write(block)
                 progress("downloading", file.tell() / max(size, file.tell(), 1))
 
+    if not target.parent.is_dir():
+        raise SpecError(f"There is no folder {str(target.parent)!r} to put {target.name} in. Make it first.", "path")
     with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
         partial = Path(folder, "download")
         with partial.open("wb") as file:

@@ -13,6 +13,7 @@ from hhodmd_engine import notebook
 from hhodmd_engine.errors import validated
 from hhodmd_engine.exports import ExportOptions
 from hhodmd_engine.figures import FigureOptions
+from hhodmd_engine.figures.catalogue import figure_format
 from hhodmd_engine.summary import Summary
 from hhodmd_store.documents import JobDocument
 
@@ -42,21 +43,22 @@ class Job(Handle[JobDocument]):
         return self
 
     def download(self, path: str | PathLike[str], *, progress: Progress | bool = False) -> Path:
-        """Save the whole result, for `hhodmd_engine.load` or plain NumPy."""
+        """Save the whole result, for `hhodmd_engine.load` or plain NumPy, to a file or into a folder."""
+        target = _file(path, "result.npz")
         with reporting(progress) as report:
-            return download(self._connection, f"{self._path}/result.npz", Path(path), report, resumable=True)
+            return download(self._connection, f"{self._path}/result.npz", target, report, resumable=True)
 
     def figure(self, kind: str, path: str | PathLike[str], **options: Any) -> Path:
         """Have the server draw a figure, in the format of the path's ending. `options`: fields of FigureOptions."""
         query = validated(FigureOptions, options).model_dump(exclude_unset=True, exclude_none=True)
-        query["format"] = Path(path).suffix.lower().removeprefix(".")
-        return download(self._connection, f"{self._path}/figures/{segment(kind)}", Path(path), silent, **query)
+        target = _file(path, f"{kind}.{figure_format(kind, None)}")
+        query["format"] = figure_format(kind, target.suffix.lower().removeprefix("."))
+        return download(self._connection, f"{self._path}/figures/{segment(kind)}", target, silent, **query)
 
     def export(self, name: str, path: str | PathLike[str], **options: Any) -> Path:
         """Have the server write an export, to a file or into a folder. `options`: fields of ExportOptions."""
         query = validated(ExportOptions, options).model_dump(exclude_unset=True, exclude_none=True)
-        target = Path(path, name) if Path(path).is_dir() else Path(path)
-        return download(self._connection, f"{self._path}/exports/{segment(name)}", target, silent, **query)
+        return download(self._connection, f"{self._path}/exports/{segment(name)}", _file(path, name), silent, **query)
 
     def facts(self) -> dict[str, str]:
         job, work = self.document, self._work()
@@ -74,3 +76,7 @@ class Job(Handle[JobDocument]):
     def _work(self) -> tuple[str, float] | None:
         job = self.document
         return None if job.finished else (job.stage or job.status, job.progress)
+
+
+def _file(path: str | PathLike[str], name: str) -> Path:
+    return Path(path, name) if Path(path).is_dir() else Path(path)

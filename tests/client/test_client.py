@@ -223,3 +223,10 @@ def test_the_server_draws_and_exports(job, tmp_path):
     with pytest.raises(SpecError, match="no variable 'X'"):
         job.figure("modes", "none.png", variables=["X"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["modes.pdf", "variables.csv"]
+
+
+def test_a_path_may_be_a_folder_and_a_missing_one_is_named(job, tmp_path):
+    assert load(job.download(tmp_path)).names == ["T", "OH"]
+    assert job.figure("clusters", tmp_path) == tmp_path / "clusters.png"
+    with pytest.raises(SpecError, match="no folder 'absent'"):
+        job.download("absent/result.npz")

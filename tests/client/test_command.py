@@ -1,5 +1,6 @@
 import base64
 import errno
+import gc
 import html
 import json
 import os
@@ -14,11 +15,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 from matplotlib.figure import Figure
 
 from hhodmd.cli.failure import ExitCode, explained
-from hhodmd_engine import Summary, load
+from hhodmd_engine import Summary, analyze, load, notebook
 from hhodmd_store.problems import refusal
 from tests.client.flames import FLAGS, flame, leading_frequency
 from tests.server.running import start_server
@@ -97,7 +99,7 @@ def test_out_holds_the_same_files_by_every_road(hhodmd, client, flame_file):
         result = load(folder / "result.npz")
         assert result.summary() == Summary.model_validate_json((folder / "summary.json").read_text())
         np.testing.assert_allclose(result.reconstruct("T"), flame()[0])
-    hhodmd("download", next(client.jobs()).id, "--out", "remote")
+    hhodmd("download", next(client.jobs()).id, "-o", "remote")
     assert Path("remote/spectrum.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -142,6 +144,36 @@ def test_figures_and_exports_come_from_a_file_or_a_job(hhodmd, job, flame_file):
     hhodmd("figure", ".", "probe", "-o", "alone.png")
     hhodmd("figure", ".", "probe", "-o", "beside.png", "--data", flame_file, *FLAGS[:4])
     assert Path("alone.png").read_bytes() != Path("beside.png").read_bytes()
+
+
+def test_a_file_never_holds_another_format_than_its_ending(hhodmd, job):
+    def refused(*arguments):
+        return hhodmd(*arguments, code=ExitCode.OPTION).err
+
+    assert "Name it wake.vtk" in refused("export", job.id, "modes.vtk", "-o", "wake.vtu")
+    assert "Name it a.pdf" in refused("figure", job.id, "modes", "--format", "pdf", "-o", "a.png")
+    assert "Choose from gif" in refused("figure", job.id, "animation", "--format", "pdf")
+    assert not list(Path().glob("*.*"))
+    assert hhodmd("figure", job.id, "animation", "--format", "gif", "--dpi", "30").out == "animation.gif\n"
+
+
+def test_a_long_sweep_lists_its_best_setting_whatever_its_error():
+    summary = analyze(flame(), dt=1e-3, names=["T", "OH"], d=list(range(1, 33)), svd_tol=1e-6).summary()
+    worst = max(range(32), key=lambda row: summary.sweep.rows[row].rrmse_mean)
+    chosen = summary.model_copy(update={"sweep": summary.sweep.model_copy(update={"best": worst})})
+    table = notebook.summary_tables(chosen)[-1]
+    assert len(table.rows) == 30
+    assert [row[1] for row in table.rows if "(best)" in row[-1]] == [str(worst + 1)]
+
+
+def test_a_command_closes_its_connection(hhodmd, client):
+    before = set(psutil.Process().net_connections())
+    gc.disable()  # or the collector could close it instead
+    try:
+        hhodmd("jobs")
+        assert set(psutil.Process().net_connections()) <= before
+    finally:
+        gc.enable()
 
 
 def test_a_job_is_followed_listed_shared_and_deleted(hhodmd, client, flame_file, imports):

@@ -15,10 +15,11 @@ from hhodmd.cli.outputs import check_folder, write_folder
 _ABOUT = (
     "A methane flame pulsed at 20 Hz. It is a flamelet model with the paper's inlet conditions, not the paper's CFD."
 )
+Folder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where the results go.")]
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path("hhodmd-demo"),
+    out: Folder = Path("hhodmd-demo"),
     serve: Annotated[bool, typer.Option("--serve", help="Leave it open in the web view until Ctrl-C.")] = False,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="Default: any free one.", show_default=False)

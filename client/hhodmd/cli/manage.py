@@ -47,7 +47,7 @@ def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
     rows = [
         [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), _size(each.size)] for each in found
     ]
-    _print_list("Datasets", ["Id", "Status", "File", "Shape", "Size"], rows, limit, found)
+    _print_list("Datasets", ["Id", "Status", "File", "Shape", "Storage"], rows, limit, found)
     uploads = islice(client.uploads(), limit + 1)
     if rows := [[each.id, each.filename, f"{_size(each.offset)} of {_size(each.length)}"] for each in uploads]:
         print()

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, nullcontext
 from functools import cache, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from hhodmd.cli.values import Form, read_spec_file
 from hhodmd_engine.description import Description
@@ -40,11 +41,15 @@ class Server(BaseModel):
     retry_for: float | None = Field(
         None, ge=0, description="Seconds to retry through an outage (default 60, or 2 until the server first answers)."
     )
+    _clients: ExitStack = PrivateAttr(default_factory=ExitStack)
 
     def client(self) -> "Client":
         from hhodmd.client import Client
 
-        return Client(self.url, retry_for=self.retry_for)
+        return self._clients.enter_context(Client(self.url, retry_for=self.retry_for))
+
+    def close(self) -> None:
+        self._clients.close()
 
 
 def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,7 +67,9 @@ def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
         built = {
             name: validated(model, from_file.get(model, {}) | _take(model, given)) for name, model in models.items()
         }
-        command(**given, **built)
+        server = built.get("server")
+        with closing(server) if isinstance(server, Server) else nullcontext():
+            command(**given, **built)
 
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -24,7 +24,7 @@ SUMMARY_FILE, RESULT_FILE = "summary.json", "result.npz"
 
 Out = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Write the summary, the result file, figures, tables and a report here."),
+    typer.Option("--out", "-o", metavar="DIR", help="Write the summary, result file, figures, tables and report here."),
 ]
 ImageFormat = Literal["png", "svg", "pdf"]
 Format = Annotated[ImageFormat, typer.Option("--format", help="Of the figures in a folder.")]

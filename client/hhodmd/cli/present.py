@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from hhodmd.cli.options import Server, given_fields
-from hhodmd.cli.outputs import RESULT_FILE, Finished, Format, LocalResult, is_id
+from hhodmd.cli.outputs import RESULT_FILE, Finished, LocalResult, is_id
 from hhodmd_engine import Description
 from hhodmd_engine.errors import DataError, SpecError, listing
 from hhodmd_engine.exports import ExportName, ExportOptions
-from hhodmd_engine.figures import FIGURES, FigureKind, FigureOptions, standard_figures
+from hhodmd_engine.figures import FigureFormat, FigureKind, FigureOptions, standard_figures
+from hhodmd_engine.figures.catalogue import figure_format
 
 Source = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, a folder from --out, or a job's id.")]
 Original = Annotated[
@@ -22,6 +23,7 @@ Original = Annotated[
     ),
 ]
 Target = Annotated[Path, typer.Option("--out", "-o", metavar="PATH", help="A file, or a folder to put it in.")]
+Format = Annotated[FigureFormat | None, typer.Option("--format", help="Default: png, and gif for an animation.")]
 
 
 def figure(
@@ -31,15 +33,16 @@ def figure(
     server: Server,
     kind: Annotated[FigureKind | None, typer.Argument(metavar="KIND", help="Default: the standard set.")] = None,
     out: Target = Path(),
-    image_format: Format = "png",
+    image_format: Format = None,
     data: Original = None,
 ) -> None:
     """Draw a figure as PNG, SVG or PDF, or an animation as GIF. The ending of --out sets the format."""
     finished = _open(source, data, description, server)
     for each in [kind] if kind else standard_figures(finished.summary()):
-        formats = FIGURES[each].formats
-        name = f"{each}.{image_format if image_format in formats else formats[0]}"
-        print(finished.figure(each, _target(out, name, single=kind is not None), **given_fields(options)))
+        target = _target(out, f"{each}.{figure_format(each, image_format)}", single=kind is not None)
+        if image_format:
+            _require_ending(target, f".{image_format}")
+        print(finished.figure(each, target, **given_fields(options)))
 
 
 def export(
@@ -53,7 +56,9 @@ def export(
 ) -> None:
     """Write a table as CSV, the result for MATLAB, modes for ParaView, or a report."""
     finished = _open(source, data, description, server)
-    print(finished.export(what, _target(out, what, single=True), **given_fields(options)))
+    target = _target(out, what, single=True)
+    _require_ending(target, Path(what).suffix)
+    print(finished.export(what, target, **given_fields(options)))
 
 
 def _open(source: str, data: Path | None, description: Description, server: Server) -> Finished:
@@ -69,6 +74,12 @@ def _open(source: str, data: Path | None, description: Description, server: Serv
     if not path.is_file():
         raise DataError(f"There is no result file {str(path)!r}. Make one with `hhodmd run FILE --out DIR`.")
     return LocalResult(load(path), read(data, description) if data else None)
+
+
+def _require_ending(path: Path, ending: str) -> None:
+    """Programs such as ParaView go by a file's ending, and fail on one that holds another format."""
+    if path.suffix.lower() != ending:
+        raise SpecError(f"{path} would hold a {ending} file. Name it {path.with_suffix(ending)}.", "out")
 
 
 def _target(out: Path, name: str, *, single: bool) -> Path:

@@ -107,7 +107,7 @@ def status(
 def download(
     job_id: JobId,
     server: Server,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: hhodmd-JOB.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="DIR", help="Default: hhodmd-JOB.")] = None,
     image_format: Format = "png",
     timeout: Timeout = None,
     as_json: Json = False,
