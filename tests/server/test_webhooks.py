@@ -49,7 +49,7 @@ def test_a_signed_webhook_is_retried_across_a_restart_and_follows_no_redirect(tm
         assert server.http.job(job)["webhook_status"] == "pending"
     receiver.status = 204
     with start_server(tmp_path, **settings) as server:
-        eventually(lambda: server.http.job(job)["webhook_status"] == "delivered")
+        eventually(lambda: server.http.job(job)["webhook_status"] == "delivered", 120)  # a try cut short waits 40 s
         tries += [receiver.received.get(timeout=60)]
 
         receiver.status = 410
