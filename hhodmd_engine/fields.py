@@ -17,7 +17,6 @@ from hhodmd_engine.tensor import Tensor, Tile
 from hhodmd_engine.workers import Workers
 
 _SIGNATURE_ROUND_OFF = 1e-13
-_LARGE_MEAN = 100  # times the swing; its round-off would then show in the modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +58,15 @@ class FieldMaker:
     def _form(self, model: Model, workers: Workers) -> list[Fields]:
         tensor, exponents, projection = self.tensor, model.exponents, model.projection
         sources = projection.sources if projection else model.variables
-        coefficients = model.coefficients
+        coefficients = tensor.centring(model.coefficients)
         to_mean = np.zeros(tensor.count, tensor.dtype)
-        if tensor.center:  # centring the small matrix instead of the data gives the same product
-            coefficients = coefficients - coefficients.mean(axis=0)
+        if tensor.center:
             to_mean += 1 / tensor.count + (coefficients[:, -1] if model.has_offset else 0)
         to_fields = np.column_stack([exponents.to_modes(coefficients), to_mean]).astype(complex, order="C")
         means = self.resources.zeros((len(model.variables), tensor.points), tensor.dtype)
         modes = self.resources.zeros((len(model.variables), len(exponents), tensor.points), complex)
         own = np.searchsorted(sources, model.variables)
-        shift = tensor.center and (self.statistics.largest > _LARGE_MEAN * self.statistics.swing)[sources].any()
+        shift = tensor.center and self.statistics.mostly_mean[sources].any()
 
         def multiply(tile: Tile) -> Array:
             block, run = tensor.read(sources, tile), tensor.run_of(tile)

@@ -124,6 +124,10 @@ class Tensor:
         """(variable, point): NaN at masked points."""
         return np.asarray(block @ np.full(self.count, 1 / self.count))
 
+    def centring(self, right: Array) -> Array:
+        """The matrix that takes uncentred data to what `right` makes of them as the analysis sees them."""
+        return right - right.mean(axis=0) if self.center else right
+
     def prepared(self, block: Array, tile: Tile) -> Array:
         """A block or box as the analysis sees it: centred, times the root of the weights, and zero at masked points."""
         means = self.means(block)

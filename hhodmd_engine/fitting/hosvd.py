@@ -1,19 +1,20 @@
 """The HOSVD of some variables (equation 5): its factors from the sketch, and its core from one pass."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
 from hhodmd_engine.fitting.model import Projection
-from hhodmd_engine.linalg import squared_norms, svd
+from hhodmd_engine.linalg import adjoint, squared_norms, svd
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.build import Sketch
-from hhodmd_engine.tensor import Tensor, Tile
-from hhodmd_engine.timeline import Timeline
-from hhodmd_engine.workers import Workers
+from hhodmd_engine.workers import Outcome, Workers
+
+_RUN_ROWS = 2048  # over all sources: they stay in the cache
 
 
 def truncate(sketch: Sketch, variables: Indices, scales: Reals, tol: float) -> tuple[Projection, list[int]]:
@@ -43,52 +44,63 @@ def along(axis: int, matrix: Array, array: Array, resources: Resources) -> Array
     return product.reshape(*before, len(matrix), *after)
 
 
-def as_tensor(array: Array, *, center: bool) -> Tensor:
-    """A (variable, space..., time) array that the engine made itself."""
-    dataset = Dataset.from_array(array, Description(dt=1, variable_axis=0))
-    return Tensor(dataset, dataset.names, Timeline.of(dataset.stamps), center=center)
+@dataclass(frozen=True)
+class Core:
+    """The sources in the coordinates of the spatial factors. It is only ever needed times a small matrix."""
 
+    sketch: Sketch
+    projection: Projection
+    workers: Workers
+    resources: Resources
 
-def core(sketch: Sketch, projection: Projection, workers: Workers, resources: Resources) -> tuple[Tensor, Indices]:
-    """The sources in the coordinates of the spatial factors, and their indices in that tensor."""
-    tensor, factors = sketch.tensor, projection.factors
-    if not factors:
-        return tensor, projection.sources
-    first, *others = sorted(factors, reverse=True)  # the fastest axis first, since tiles along it are contiguous
-    shape = [len(factors[axis]) if axis in factors else length for axis, length in enumerate(tensor.space)]
-    whole = resources.zeros((len(projection.sources), *shape, tensor.count), tensor.dtype)
-    # Centring commutes with the projection, so plain data need no copy and are centred once they are small.
-    plain = not sketch.masked_cells and tensor.weights(()) is None
+    @property
+    def space(self) -> tuple[int, ...]:
+        factors = self.projection.factors
+        return tuple(len(factors[axis]) if axis in factors else n for axis, n in enumerate(self.sketch.tensor.space))
 
-    def project(group: Indices) -> None:
-        space = [shape[first] if axis == first else length for axis, length in enumerate(tensor.space)]
-        partial = resources.zeros((len(group), *space, tensor.count), tensor.dtype)
+    def map(self, work: Callable[[Array], Outcome], right: Array) -> Iterator[Outcome]:
+        """`work` on core @ right, as (source, point, column), for one run of points after another."""
+        tensor, sources = self.sketch.tensor, self.projection.sources
+        if not self.projection.factors:
+            return self.workers.map(
+                lambda tile: work(tensor.prepared(tensor.read(sources, tile), tile) @ right), tensor.tiles(len(sources))
+            )
+        whole = self.resources.zeros((len(sources), prod(self.space), right.shape[1]), tensor.dtype)
+        right = tensor.centring(right)
+
+        def fill(group: Indices) -> None:
+            whole[np.searchsorted(sources, group)] = self._project(group).reshape(len(group), -1, tensor.count) @ right
+
+        self.workers.run(fill, tensor.groups(sources))
+        step = max(1, _RUN_ROWS // len(sources))
+        return self.workers.map(work, (whole[:, start : start + step] for start in range(0, whole.shape[1], step)))
+
+    def errors(self, coefficients: Array, basis: Array) -> tuple[Reals, Reals]:
+        """Each source's squared error under the model, and the energies of its coefficients."""
+        span, factor = np.linalg.qr(adjoint(basis))
+
+        def of_block(block: Array) -> Reals:
+            within, own_modes = np.split(block, [span.shape[1]], axis=-1)
+            modes = np.tensordot(self.projection.mixing, own_modes, 1)
+            # What lies outside the factors or the span of the basis is all error.
+            gain = squared_norms(within) - squared_norms(within - modes @ adjoint(factor))
+            return np.column_stack([gain.sum(axis=-1), squared_norms(modes.mT)])
+
+        totals = reduce(np.add, self.map(of_block, np.hstack([span, coefficients])))
+        return np.maximum(self.sketch.time.energies()[self.projection.sources] - totals[:, 0], 0), totals[:, 1:]
+
+    def _project(self, group: Indices) -> Array:
+        """(variable, space..., time). Centring commutes with this, so plain data are left uncentred and uncopied."""
+        sketch, tensor, factors = self.sketch, self.sketch.tensor, self.projection.factors
+        plain = tensor.weights(()) is None and not (sketch.masked_cells or sketch.statistics.mostly_mean[group].any())
+        first, *others = sorted(factors, reverse=True)  # the fastest axis first, since tiles along it are contiguous
+        space = [len(factors[first]) if axis == first else length for axis, length in enumerate(tensor.space)]
+        partial = self.resources.zeros((len(group), *space, tensor.count), tensor.dtype)
         for tile in filter(None, (sketch.crop(group, tile) for tile in tensor.tiles(len(group), whole_axis=first))):
             box = tensor.box(group, tile) if plain else tensor.prepared(tensor.box(group, tile), tile)
             target = partial[(slice(None), *tile[:first], slice(None), *tile[first + 1 :])]
             factor = factors[first][:, tile[first]].conj()
             np.matmul(factor, np.moveaxis(box, first + 1, -2), out=np.moveaxis(target, first + 1, -2))
         for axis in others:
-            partial = along(axis + 1, factors[axis].conj(), partial, resources)
-        whole[np.searchsorted(projection.sources, group)] = partial
-
-    workers.run(project, tensor.groups(projection.sources))
-    return as_tensor(whole, center=tensor.center), np.arange(len(whole))
-
-
-def core_errors(
-    core: Tensor, sources: Indices, mixing: Array, coefficients: Array, basis: Array, workers: Workers
-) -> tuple[Reals, Reals, Reals]:
-    """For each variable: its energy in the core, the model's squared error there, and its coefficients' energies."""
-
-    def of_tile(tile: Tile) -> Reals:
-        block = core.prepared(core.read(sources, tile), tile)
-        modes = np.tensordot(mixing, np.tensordot(block, coefficients, 1), 1)
-        energy = squared_norms(block).sum(axis=-1)
-        block -= np.tensordot(modes, basis, 1)
-        return np.column_stack([energy, squared_norms(block).sum(axis=-1), squared_norms(modes.mT)])
-
-    totals = np.zeros((len(sources), 2 + len(basis)))
-    for part in workers.map(of_tile, core.tiles(len(sources))):
-        totals += part
-    return totals[:, 0], totals[:, 1], totals[:, 2:]
+            partial = along(axis + 1, factors[axis].conj(), partial, self.resources)
+        return partial

@@ -1,10 +1,13 @@
 """The paper's HODMD (section II.1), and the authors' iterative form of it for noisy data."""
 
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.dataset import Dataset
+from hhodmd_engine.description import Description
 from hhodmd_engine.fitting import hosvd
 from hhodmd_engine.fitting.dmd import dmd_d
 from hhodmd_engine.fitting.model import Model, Projection
@@ -13,6 +16,8 @@ from hhodmd_engine.linalg import Svd, adjoint
 from hhodmd_engine.resources import WORKING_COPIES, Resources
 from hhodmd_engine.sketch.build import Sketch, build_sketch
 from hhodmd_engine.sketch.covariance import ALL, Covariance
+from hhodmd_engine.tensor import Tensor
+from hhodmd_engine.timeline import Timeline
 from hhodmd_engine.workers import Workers
 
 _MOST_REPEATS = 50
@@ -40,12 +45,11 @@ class PaperFit:
         time, basis = self.sketch.time, model.basis()
         if model.projection is None:
             return replace(model, squared_errors=squared_errors(time, model.variables, model.coefficients, basis))
-        core, sources = hosvd.core(self.sketch, model.projection, self.workers, self.resources)
-        inside, missed, energies = hosvd.core_errors(
-            core, sources, model.projection.mixing, model.coefficients, basis, self.workers
-        )
-        outside = np.maximum(time.energies()[model.variables] - inside, 0)
-        return replace(model, squared_errors=outside + missed, energies=energies)
+        errors, energies = self._core(model.projection).errors(model.coefficients, basis)
+        return replace(model, squared_errors=errors, energies=energies)
+
+    def _core(self, projection: Projection) -> hosvd.Core:
+        return hosvd.Core(self.sketch, projection, self.workers, self.resources)
 
     def _once(self, variables: Indices, scales: Reals, snapshots_svd: Svd, settings: Settings) -> Model:
         kept = self.components(snapshots_svd, settings)
@@ -67,7 +71,8 @@ class PaperFit:
 
     def _again(self, model: Model, scales: Reals, settings: Settings) -> Model:
         """HODMD of the model's own reconstruction, which is small in the coordinates of its factors."""
-        rebuilt = hosvd.as_tensor(self._reconstruction(model, scales), center=False)
+        dataset = Dataset.from_array(self._reconstruction(model, scales), Description(dt=1, variable_axis=0))
+        rebuilt = Tensor(dataset, dataset.names, Timeline.of(dataset.stamps), center=False)
         sketch = build_sketch(
             rebuilt, self.workers, self.resources, precise=self.sketch.time.precise, hosvd=self.use_hosvd
         )
@@ -85,13 +90,12 @@ class PaperFit:
     def _reconstruction(self, model: Model, scales: Reals) -> Array:
         if model.projection is None:
             return np.asarray((model.snapshots_svd.reduced @ model.coefficients @ model.basis())[np.newaxis])
-        core, sources = hosvd.core(self.sketch, model.projection, self.workers, self.resources)
-        mixing, basis = model.projection.mixing / scales[:, None], model.basis()
-        rebuilt = self.resources.zeros((len(sources), core.points, core.count), core.dtype)
-        for tile in core.tiles(len(sources)):
-            modes = core.prepared(core.read(sources, tile), tile) @ model.coefficients
-            rebuilt[:, core.run_of(tile)] = np.tensordot(mixing, modes, 1) @ basis
-        return rebuilt.reshape(len(sources), *core.space, core.count)
+        core, mixing, basis = self._core(model.projection), model.projection.mixing / scales[:, None], model.basis()
+        rebuilt = self.resources.zeros((len(scales), prod(core.space), basis.shape[1]), basis.dtype)
+        done = 0
+        for block in core.map(lambda modes: np.tensordot(mixing, modes, 1) @ basis, model.coefficients):
+            rebuilt[:, done : (done := done + block.shape[1])] = block
+        return rebuilt.reshape(len(scales), *core.space, -1)
 
     def components(self, snapshots_svd: Svd, settings: Settings) -> Svd:
         """Those that DMD-d works on, if their delay matrix fits in memory."""

@@ -11,6 +11,7 @@ from hhodmd_engine.spec import Scaling
 from hhodmd_engine.tensor import Tensor, Tile, shape_of
 
 _SQUARABLE = 1e140  # beyond this, or below its inverse, sums of squares leave the range of float64
+_LARGE_MEAN = 100  # in swings
 _VAST_SMALLEST_MEAN = 1e-6  # in standard deviations
 
 
@@ -52,6 +53,11 @@ class Statistics:
     @property
     def largest(self) -> Reals:
         return np.asarray(np.maximum(np.abs(self.low), np.abs(self.high)).max(axis=1))
+
+    @property
+    def mostly_mean(self) -> Array:
+        """Variables whose mean must come off before any product, or its round-off would show in the fluctuation."""
+        return self.largest > _LARGE_MEAN * self.swing
 
     def squared_norms(self, snapshots: int) -> Reals:
         """Of the uncentred variables."""

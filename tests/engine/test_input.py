@@ -45,8 +45,9 @@ def test_points_that_hardly_move_are_skipped_without_loss():
     assert by_gram.iterations[0].rrmse_mean == pytest.approx(by_qr.sweep.rows[0].iterations[0].rrmse_mean, rel=1e-9)
 
 
-def test_a_small_fluctuation_on_a_large_mean_keeps_its_precision():
-    result = analyze(1e5 + 1e-2 * wave(points=300), dt=DT)
+@pytest.mark.parametrize("options", [{}, {"refine": False, "d": 4, "svd_tol": 1e-3}])
+def test_a_small_fluctuation_on_a_large_mean_keeps_its_precision(options):
+    result = analyze(1e5 + 1e-2 * wave(points=300), dt=DT, **options)
     assert result.summary().variables["v0"].rrmse_fluctuation < 1e-8
 
 
