@@ -6,6 +6,7 @@ import numpy as np
 
 from hhodmd_engine.arrays import Reals
 from hhodmd_engine.fitting.fitter import Fitter
+from hhodmd_engine.fitting.least_squares import ridge_inverse
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.hierarchy import Hierarchy, Level
@@ -14,6 +15,7 @@ from hhodmd_engine.spec import Scaling
 from hhodmd_engine.summary import Cluster, Errors, Iteration, Mode, Reduction, Variable
 
 _SINGULAR_VALUES_SHOWN = 100
+_RANKING_RIDGE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +82,9 @@ class Reporter:
             **dict(self._errors(level.model)),
             iteration=level.iteration,
             variable_count=len(level.model.variables),
-            leading_frequencies=self.spectrum(level.model)[0][:3].tolist(),
+            leading_frequencies=self._frequencies(level.model)[:3].tolist(),
             singular_values=(sigma / sigma[0]).tolist(),
         )
-
-    def spectrum(self, model: Model) -> tuple[Reals, Reals]:
-        """Frequencies and relative contributions, largest first, over all the variables that gave the exponents."""
-        norms = model.exponents.mode_norms(squared_norms((model.snapshots_svd.reduced @ model.coefficients).T))
-        contributions = self._contributions(model, norms)
-        order = np.argsort(-contributions, kind="stable")
-        frequencies = model.exponents.log_mu.imag / (2 * np.pi * self.fitter.sketch.tensor.timeline.dt)
-        return frequencies[order], contributions[order]
 
     def improvements(self, hierarchy: Hierarchy) -> dict[str, tuple[float, float]]:
         """For each variable, its error in the one global fit and the improvement on that (equation 17)."""
@@ -141,6 +135,15 @@ class Reporter:
             rrmse_original=np.sqrt(missed.sum() / self.fitter.squared_norms[variables].sum()),
             rrmse_mean=self.fitter.errors(model).mean(),
         )
+
+    def _frequencies(self, model: Model) -> Reals:
+        """By their contribution to all the variables that gave the exponents."""
+        exponents, coefficients = model.exponents, model.coefficients
+        if self.fitter.spec.refine:  # before its refinement, a least-squares fit may be led by ghosts that cancel
+            coefficients = ridge_inverse(exponents, _RANKING_RIDGE, offset=model.has_offset)
+        norms = exponents.mode_norms(squared_norms((model.snapshots_svd.reduced @ coefficients).T))
+        order = np.argsort(-self._contributions(model, norms), kind="stable")
+        return exponents.log_mu.imag[order] / (2 * np.pi * self.fitter.sketch.tensor.timeline.dt)
 
     def _contributions(self, model: Model, peak_amplitudes: Reals) -> Reals:
         """Equation 8, for modes of unit norm."""

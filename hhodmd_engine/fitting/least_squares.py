@@ -30,16 +30,21 @@ def inverse(basis: Array) -> tuple[Array, Array]:
     return u[:, :rank] / sigma[:rank] @ vh[:rank] / lengths, adjoint(u[:, :rank])
 
 
+def ridge_inverse(exponents: Exponents, ridge: float, *, offset: bool) -> Array:
+    """The same with a penalty on each mode's norm, so that modes cannot grow large by cancelling each other."""
+    basis, penalties = basis_of(exponents, offset=offset), ridge**2 * np.append(exponents.row_energies(), [0] * offset)
+    return adjoint(np.linalg.solve(gram(adjoint(basis)) + np.diag(penalties), basis))
+
+
 def fit_modes(
     time: Covariance, variables: Indices, exponents: Exponents, *, offset: bool, ridge: float = 0
 ) -> tuple[Array, Reals]:
-    """The model's coefficients, and each variable's squared error. `ridge` weighs on each mode's norm."""
+    """The model's coefficients, and each variable's squared error."""
     basis = basis_of(exponents, offset=offset)
     coefficients, span = inverse(basis)
     if not ridge:
         return coefficients, time.squared_errors(variables, adjoint(span), span)
-    penalties = ridge**2 * np.append(exponents.row_energies(), [0] * offset)
-    coefficients = adjoint(np.linalg.solve(gram(adjoint(basis)) + np.diag(penalties), basis))
+    coefficients = ridge_inverse(exponents, ridge, offset=offset)
     return coefficients, time.squared_errors(variables, coefficients @ (basis @ adjoint(span)), span)
 
 

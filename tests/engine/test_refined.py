@@ -37,8 +37,9 @@ def test_it_beats_the_paper_on_the_flame_with_as_many_modes(scaling, d, svd_tol,
 
 @pytest.mark.parametrize(("grid", "d"), [((32, 24), 10), ((48, 48), 20)])
 def test_no_ghost_leads_at_a_tight_tolerance(grid, d):
-    clusters = analyze_flame(*grid, d=d, svd_tol=1e-4).summary().clusters
-    assert [cluster.modes[0].frequency for cluster in clusters] == pytest.approx([20] * 4, rel=0.01)
+    summary = analyze_flame(*grid, d=d, svd_tol=1e-4).summary()
+    assert [cluster.modes[0].frequency for cluster in summary.clusters] == pytest.approx([20] * 4, rel=0.01)
+    assert [each.leading_frequencies[0] for each in summary.iterations] == pytest.approx([20] * 4, rel=0.01)
 
 
 def test_clusters_hold_across_grids():
