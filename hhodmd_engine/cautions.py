@@ -30,11 +30,12 @@ def cautions(
     yield from _overfit(models)
     yield from _forecast(summary, asked, forecast_errors)
     yield from _aliasing(summary, longest_step)
+    advice = "The sweep's table of pairs shows" if summary.sweep else "Run a sweep to see"
     for number, cluster in enumerate(summary.clusters, 1):
         if cluster.stability < _LOW_STABILITY:
             yield (
                 f"Cluster {number} ({listing(cluster.variables, most=4)}) has low stability, {cluster.stability:.2f}: "
-                "its members part when d or svd_tol changes a little. Run a sweep to see which stay together."
+                f"its members part when d or svd_tol changes a little. {advice} which stay together."
             )
     spec = summary.spec
     if spec.uses_hosvd and (long := [length for length in spec.shape[:-1] if length > LONGEST_TRUNCATED_AXIS]):

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hhodmd_engine import notebook
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.description import MAX_AXES, MAX_VARIABLES, DatasetInfo, Description
 from hhodmd_engine.errors import DataError, LimitError, listing, unknown_variable
@@ -30,6 +31,13 @@ class Dataset:
     time_unit: str | None = None
     geometry: Geometry = field(default_factory=Geometry)
     notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {listing(self.rows)}; shape {[len(self.rows), *self.values.shape[1:]]}>"
+
+    def _repr_html_(self) -> str:
+        info = self.info()
+        return notebook.html(notebook.dataset_facts(info), notes=info.notes)
 
     @property
     def names(self) -> list[str]:

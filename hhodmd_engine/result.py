@@ -12,7 +12,6 @@ from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.errors import SpecError, unknown_variable
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.geometry import Geometry
-from hhodmd_engine.notebook import summary_html
 from hhodmd_engine.resources import Progress
 from hhodmd_engine.summary import Summary
 
@@ -45,7 +44,7 @@ class Result:
         return f"<Result: {len(self.names)} variables in {len(clusters)} clusters, shape {self._summary.spec.shape}>"
 
     def _repr_html_(self) -> str:
-        return summary_html(self._summary)
+        return self._summary._repr_html_()
 
     @property
     def space(self) -> tuple[int, ...]:

@@ -52,7 +52,7 @@ def load(path: str | PathLike[str]) -> Result:
         return from_npz(MappedNpz(Path(path)), Path(path).name)
     except (BadZipFile, KeyError):
         raise DataError(
-            f"{Path(path).name} is not a whole hhodmd result. Download or save it again; to analyse data, use read()."
+            f"{Path(path).name} is not a whole hhodmd result. Download or save it again; if it holds data, analyse it."
         ) from None
 
 

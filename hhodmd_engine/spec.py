@@ -122,6 +122,8 @@ class Spec(BaseModel):
 
 def split_options(spec: Spec | None, options: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
     """The spec with its options applied, and the options that describe the data, not yet validated."""
+    if not isinstance(spec, Spec | None):
+        raise SpecError(f"{spec!r:.80} is not a Spec. Give options by name, as in dt=0.001, d=10.", "spec")
     known = [*Spec.model_fields, *Description.model_fields]
     for option in options:
         if option not in known:

@@ -147,3 +147,8 @@ class Summary(BaseModel):
     calibration: Calibration | None = None
     sweep: Sweep | None = None
     warnings: list[str]
+
+    def _repr_html_(self) -> str:
+        from hhodmd_engine.notebook import summary_html  # it imports this module
+
+        return summary_html(self)

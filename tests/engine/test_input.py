@@ -166,3 +166,15 @@ def test_degenerate_data_give_finite_and_true_figures(seed, shape, density, d, s
 def test_what_is_not_an_array_is_refused(data, words):
     with pytest.raises(DataError, match=words):
         analyze(data, dt=DT)
+
+
+def test_an_option_given_without_its_name_is_refused():
+    with pytest.raises(HhodmdError, match=r"0\.001 is not a Spec.*by name"):
+        analyze(wave(), DT)
+
+
+def test_a_dataset_and_a_summary_show_briefly_in_a_notebook():
+    dataset = Dataset.from_array(wave(), Description(dt=DT, names=["<T>"]))
+    assert repr(dataset) == "<Dataset: <T>; shape [1, 32, 200]>"
+    for shown in (dataset, analyze(dataset).summary()):
+        assert "&lt;T&gt;" in shown._repr_html_()
