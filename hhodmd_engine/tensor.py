@@ -18,6 +18,7 @@ _BLOCK_ENTRIES = 2**19
 _INTERLEAVED_BLOCK_ENTRIES = 2**23
 _INTERLEAVED_VARIABLES = 64
 _COPY_ENTRIES = 2**16
+_NEARLY_A_RUN = 1.1
 
 
 class Tensor:
@@ -135,11 +136,15 @@ class Tensor:
         return self.weighted(block, tile, np.isnan(means))
 
     def prepared_rows(self, matrix: Array, means: Array, chosen: Array, tile: Tile) -> Array:
-        """The same for some points of one variable, whose means are known."""
-        rows = np.flatnonzero(chosen)
-        matrix = matrix.take(rows, axis=0) if self._time_is_fastest else matrix.T.take(rows, axis=1).T
-        if self.center:
-            matrix -= means[rows, None]
+        """The same for some points of one variable, whose means are known; a few more may come with them."""
+        found, shifts = np.flatnonzero(chosen), means if self.center else np.zeros_like(means)
+        rows: Indices | slice = found
+        if len(found) and found[-1] - found[0] < _NEARLY_A_RUN * len(found):  # cheaper than picking them out
+            rows = slice(found[0], found[-1] + 1)
+            matrix = matrix[rows] - shifts[rows, None]
+        else:
+            matrix = matrix.take(found, axis=0) if self._time_is_fastest else matrix.T[:, found].T
+            matrix -= shifts[found, None]
         return self.weighted(matrix[np.newaxis], tile, np.isnan(means[np.newaxis, rows]), rows).squeeze(0)
 
     def weighted(self, block: Array, tile: Tile, masked: Array, rows: Indices | slice = slice(None)) -> Array:
@@ -161,12 +166,15 @@ class Tensor:
 
 def _time_slowest(box: Array, dtype: np.dtype[Any]) -> Array:
     """A copy in which each variable's snapshots stay whole: BLAS takes either order, and a transposition is dear."""
-    source = np.moveaxis(box, -1, 1)
+    source = np.moveaxis(box, -1, 0)
     copy = np.empty(source.shape, dtype)
-    step = max(1, _COPY_ENTRIES // source[:, 0].size)  # so that interleaved variables are parted within the cache
-    for start in range(0, box.shape[-1], step):
-        copy[:, start : start + step] = source[:, start : start + step]
-    return np.moveaxis(copy, 1, -1)
+    if source.strides[1] >= source.strides[-1]:
+        copy[...] = source
+    else:  # interleaved variables: read in the order of memory, and part them within the cache
+        step = max(1, _COPY_ENTRIES // source[0].size)
+        for start in range(0, len(source), step):
+            copy[start : start + step] = source[start : start + step].copy(order="K")
+    return np.moveaxis(copy, 0, -1)
 
 
 def shape_of(tile: Tile) -> tuple[int, ...]:

@@ -104,8 +104,7 @@ def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[
     with np.errstate(all="ignore"):  # first, since BLAS brings the block into the cache fastest; checked below
         means = tensor.means(block)
     parts = (block.real, block.imag) if np.iscomplexobj(block) else (block,)
-    low = np.stack([part.min(axis=-1) for part in parts], axis=-1)
-    high = np.stack([part.max(axis=-1) for part in parts], axis=-1)
+    low, high = (np.stack([_in_time(extreme, part) for part in parts], axis=-1) for extreme in (np.minimum, np.maximum))
     magnitudes = np.maximum(-low, high).max(axis=-1)
     masked = ~(magnitudes < _SQUARABLE)
     if masked.any():
@@ -130,6 +129,13 @@ def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[
         signature=signature(tensor, tile, block),
     )
     return statistics, means, np.where(masked, 0, swings if tensor.center else magnitudes) * np.sqrt(weights)
+
+
+def _in_time(extreme: np.ufunc, block: Array) -> Reals:
+    if not block.flags.c_contiguous:
+        return np.asarray(extreme.reduce(block, axis=-1))
+    # Twice as fast, since reduce sets up its loop again for every point.
+    return extreme.reduceat(block.reshape(-1), np.arange(0, block.size, block.shape[-1])).reshape(block.shape[:-1])
 
 
 def signature(tensor: Tensor, tile: Tile, block: Array) -> Array:
