@@ -101,6 +101,9 @@ class Core:
             target = partial[(slice(None), *tile[:first], slice(None), *tile[first + 1 :])]
             factor = factors[first][:, tile[first]].conj()
             np.matmul(factor, np.moveaxis(box, first + 1, -2), out=np.moveaxis(target, first + 1, -2))
+        everywhere = tuple(slice(0, length) for length in tensor.space)
+        bounds = sketch.crop(group, everywhere) or everywhere
         for axis in others:
-            partial = along(axis + 1, factors[axis].conj(), partial, self.resources)
+            inside = partial[(slice(None),) * (axis + 1) + (bounds[axis],)]
+            partial = along(axis + 1, factors[axis][:, bounds[axis]].conj(), inside, self.resources)
         return partial

@@ -37,12 +37,20 @@ class Sketch:
         """The smallest box that holds the tile's active points, if it has any."""
         if self.active is None:
             return tile
-        found = np.nonzero(self.active[:, *tile][variables].any(axis=0))
+        box = self.active[:, *tile][variables]
+        found = [np.flatnonzero(box.any(axis=_all_but(axis, box.ndim))) for axis in range(1, box.ndim)]
         if not len(found[0]):
             return None
-        return tuple(
-            slice(side.start + at.min(), side.start + at.max() + 1) for side, at in zip(tile, found, strict=True)
-        )
+        return tuple(slice(side.start + at[0], side.start + at[-1] + 1) for side, at in zip(tile, found, strict=True))
+
+    def active_variables(self, tile: Tile) -> Indices:
+        if self.active is None:
+            return np.arange(len(self.tensor.names))
+        return np.flatnonzero(self.active[:, *tile].any(axis=_all_but(0, self.active.ndim)))
+
+
+def _all_but(axis: int, count: int) -> tuple[int, ...]:
+    return tuple(other for other in range(count) if other != axis)
 
 
 def build_sketch(
@@ -63,10 +71,19 @@ def build_sketch(
     sketch = passes(0).over_time(note_active=hosvd and not precise and bool(tensor.space))
     sketch.statistics.varying(tensor)  # refuse unusable data before the other passes
     covariances = {
-        axis: passes(number).over_space(sketch, axis - 1) if axis else passes(number).over_variables()
+        axis: passes(number).over_space(sketch, axis - 1) if axis else passes(number).over_variables(sketch)
         for number, axis in enumerate(axes, 1)
     }
     return replace(sketch, axes=covariances)
+
+
+def _widened(part: Array, columns: Indices | slice, width: int) -> Array:
+    """From the Gram matrix of some columns to that of them all, the others being zero."""
+    if part.shape[1] == width:
+        return part
+    whole = np.zeros((width, width), part.dtype)
+    whole[(columns, columns) if isinstance(columns, slice) else np.ix_(columns, columns)] = part
+    return whole
 
 
 class _Part(NamedTuple):
@@ -145,10 +162,8 @@ class _Pass:
                 return []
             boxes = tensor.prepared(tensor.box(variables, tile), tile)
             unfoldings = (np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes)
-            cropped = (tile[axis].start, length - tile[axis].stop)
-            return [
-                (j, np.pad(covariance.condense(each), cropped)) for j, each in zip(variables, unfoldings, strict=True)
-            ]
+            parts = (_widened(covariance.condense(each), tile[axis], length) for each in unfoldings)
+            return list(zip(variables, parts, strict=True))
 
         tasks = self._tasks(whole_axis=axis)
         for parts in self._run(condense, tasks, len(tasks)):
@@ -156,14 +171,18 @@ class _Pass:
                 covariance.add(variable, part)
         return covariance
 
-    def over_variables(self) -> Covariance:
-        tensor, variables = self.tensor, np.arange(len(self.tensor.names))
-        covariance = self._covariance(1, tensor.points * tensor.count, len(variables))
+    def over_variables(self, sketch: Sketch) -> Covariance:
+        tensor, count = self.tensor, len(self.tensor.names)
+        covariance = self._covariance(1, tensor.points * tensor.count, count)
 
         def condense(tile: Tile) -> Array:
-            return covariance.condense(tensor.prepared(tensor.box(variables, tile), tile).reshape(len(variables), -1).T)
+            variables = sketch.active_variables(tile) if isinstance(covariance, Grams) else np.arange(count)
+            if not len(variables):
+                return np.zeros((count, count))
+            unfolding = tensor.prepared(tensor.box(variables, tile), tile).reshape(len(variables), -1).T
+            return _widened(covariance.condense(unfolding), variables, count)
 
-        tiles = list(tensor.tiles(len(variables)))
+        tiles = list(tensor.tiles(count))
         for part in self._run(condense, tiles, len(tiles)):
             covariance.add(0, part)
         return covariance

@@ -86,6 +86,17 @@ def test_tensors_of_many_blocks_match_the_dense_equations(monkeypatch, reduction
     assert_matches_dense(tensor, tolerance_step=0.005, scaling="range", d=3, svd_tol=svd_tol, reduction=reduction)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("complex_data", [False, True])
+def test_variables_that_move_in_a_small_region_match_the_dense_equations(monkeypatch, order, complex_data):
+    monkeypatch.setattr("hhodmd_engine.tensor._BLOCK_ENTRIES", 1500)
+    monkeypatch.setattr("hhodmd_engine.tensor._INTERLEAVED_BLOCK_ENTRIES", 8000)
+    region = np.zeros((3, 14, 12, 13, 1))
+    region[0, 1:12, 2:, :9] = region[1, 4:13, :10, 3:] = region[2, 2:9, 1:11, 2:11] = 1
+    tensor = np.asarray(1 + region * mixture(3, (3, 14, 12, 13, 40), complex_data=complex_data), order=order)
+    assert_matches_dense(tensor, tolerance_step=0.005, scaling="range", d=3, svd_tol=0.1, reduction="hosvd")
+
+
 @pytest.mark.parametrize("reduction", ["hosvd", "svd"])
 def test_the_iterative_form_matches_the_dense_equations(reduction):
     tensor = mixture(1, (3, 12, 10, 80), noise=1.0)
