@@ -18,6 +18,7 @@ RAW_BODY = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
 _BATCH_BYTES = 2 * 2**20
+_SYNC_BYTES = 64 * 2**20
 
 
 async def receive(
@@ -31,7 +32,8 @@ async def receive(
 ) -> str:
     """Append the body to the unbuffered `file`, and return its SHA-256. If `durable`, sync even after a break.
 
-    Each batch is hashed and written by a thread while the next one arrives.
+    Each batch is hashed and written by a thread while the next one arrives. Another syncs meanwhile, so that the last
+    sync finds little left.
     """
     request.state.streams_body = True
     if (announced := request.headers.get("content-length", "")).isdigit():
@@ -47,18 +49,23 @@ async def receive(
             while rest:
                 rest = rest[file.write(rest) :]
 
-    with ThreadPoolExecutor(1, "upload") as writer:
-        writing = loop.run_in_executor(writer, write, [])
+    with ThreadPoolExecutor(2, "upload") as threads:
+        writing = syncing = loop.run_in_executor(threads, write, [])
+        synced = 0
         try:
             async for batch in _batches(request, stall_seconds):
                 size += sum(map(len, batch))
                 check_size(size)
                 await writing
-                writing = loop.run_in_executor(writer, write, batch)
+                writing = loop.run_in_executor(threads, write, batch)
+                if durable and size - synced >= _SYNC_BYTES and syncing.done():
+                    syncing.result()  # the system reports a failed write to one sync only
+                    syncing, synced = loop.run_in_executor(threads, os.fsync, file.fileno()), size
         finally:
-            await writing
+            await asyncio.wait([writing, syncing])
+            await asyncio.gather(writing, syncing)
             if durable:
-                await loop.run_in_executor(writer, os.fsync, file.fileno())
+                await loop.run_in_executor(threads, os.fsync, file.fileno())
     return hasher.hexdigest()
 
 

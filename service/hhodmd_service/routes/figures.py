@@ -76,7 +76,7 @@ async def get_figure(
 @router.get(
     "/exports/{name}",
     response_class=LargeFile,
-    responses=_files(*(entry.media_type for entry in EXPORTS.values())) | documented(404, 409, 422, 507),
+    responses=_files(*(entry.media_type for entry in EXPORTS.values())) | documented(404, 409, 416, 422, 507),
 )
 async def get_export(
     name: ExportName,
