@@ -21,7 +21,7 @@ def is_id(text: str) -> bool:
 
 
 def missing(noun: str, given: str) -> Refusal:
-    return refusal("not-found", f"You have no {noun} {given!r:.80}. List them with GET /v1/{noun}s.", noun)
+    return refusal("not-found", f"You have no {noun} {given!r:.80}. Look for its id in your list of {noun}s.", noun)
 
 
 def visible(session: Session, table: type[Thing], user: str, thing_id: str, *, lock: bool = False) -> Thing:

@@ -13,7 +13,7 @@ def upgrade() -> None:
         sa.Column("status", sa.String(), nullable=False),
         sa.Column("sha256", sa.String()),
         sa.Column("path", sa.String()),
-        sa.Column("fingerprint", sa.String()),
+        sa.Column("upload_id", sa.String()),
         sa.Column("info", sa.JSON(none_as_null=True)),
         sa.Column("used_at", sa.Double(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
