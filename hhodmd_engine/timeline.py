@@ -15,6 +15,7 @@ _SAME_TIME = 1e-6  # in steps
 _MOST_UPSAMPLING = 4
 _MOST_AMPLIFICATION = 3
 _NEGLIGIBLE_JITTER = 1e-3  # in steps
+_NOTABLE_JITTER = 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +50,13 @@ class Timeline:
         dt = float(times[-1] - times[0]) / (len(times) - 1)
         if abs((short := float(f"{dt:.12g}")) - dt) < 1e-14 * dt:
             dt = short  # 0.001, not 0.0010000000000000002
-        if _is_even(times, dt):
+        deviation = np.abs(times - times[0] - dt * np.arange(len(times))).max()
+        if deviation <= _NEGLIGIBLE_JITTER * dt or deviation <= 1.01 * _last_digit(times) <= dt / 2:
+            if deviation > _NOTABLE_JITTER * dt:
+                notes.append(
+                    f"The times are up to {deviation / dt:.0%} of a step from even. They were taken as rounded, with "
+                    f"dt = {dt:.6g}; if they are exact, some modes may be artefacts. Save at even steps."
+                )
             return cls(t0=float(times[0]), dt=dt, count=len(kept), kept=kept, uneven=None, notes=tuple(notes))
         steps, count = np.diff(times), len(kept)
         # Where a solver took short steps for long, something fast went on, and the mean step would alias it.
@@ -116,17 +123,8 @@ def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:
     ]
 
 
-def _is_even(times: Reals, dt: float) -> bool:
-    """Even, or even before the stamps were rounded to a few digits or to float32."""
-    deviation = np.abs(times - times[0] - dt * np.arange(len(times))).max()
-    if deviation <= _NEGLIGIBLE_JITTER * dt:
-        return True
-    last_digit = _last_digit(times)
-    return bool(deviation <= 1.01 * last_digit <= dt / 2)
-
-
 def _last_digit(times: Reals) -> float:
-    """The unit to which the largest stamps were rounded; zero if they were not."""
+    """The unit to which the largest stamps were rounded, as text or as float32; zero if they were not."""
     largest = np.abs(times).max()
     decade = 10.0 ** np.floor(np.log10(largest * (1 - 1e-9)))
     large = times[np.abs(times) >= decade / 10]
