@@ -13,6 +13,8 @@ _PASSBAND = 0.3  # cycles per stride that the filter leaves nearly whole
 _DECIMATED_LENGTH = 2000
 _SEGMENT = 1024
 _NOTABLE_POWER = 0.02  # of the strongest
+_NOTABLE_TONE = 0.001  # the same for a peak far above its neighbours
+_NEIGHBOURS = 16
 
 
 def harmless_stride(reduced: Array) -> int:
@@ -20,6 +22,8 @@ def harmless_stride(reduced: Array) -> int:
     segments = sliding_window_view(reduced, _SEGMENT, axis=1)[:, :: _SEGMENT // 2]
     power = (np.abs(np.fft.fft(segments * np.hanning(_SEGMENT))) ** 2).sum(axis=(0, 1))  # Welch's estimate
     stands_out = power >= min(max(_NOTABLE_POWER * power.max(), 4 * np.median(power)), power.max())
+    floor = np.median(sliding_window_view(np.pad(power, _NEIGHBOURS, "wrap"), 2 * _NEIGHBOURS + 1), axis=1)
+    stands_out |= power >= np.maximum(_NOTABLE_TONE * power.max(), 10 * floor)
     fastest = np.abs(np.fft.fftfreq(_SEGMENT))[stands_out].max()  # in cycles per snapshot
     return max(1, min(reduced.shape[1] // _DECIMATED_LENGTH, int(_PASSBAND / max(fastest, 1 / _SEGMENT))))
 
