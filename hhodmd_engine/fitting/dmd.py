@@ -100,9 +100,10 @@ def _shift_operator(delayed: Svd, offset: bool) -> Array:
     before, after = delayed.vh[:, :-1], delayed.vh[:, 1:]
     if offset:
         before, after = (part - part.mean(axis=1, keepdims=True) for part in (before, after))
-    if squared_norms(delayed.vh[:, -1]) + offset / delayed.vh.shape[1] < 1 - 1e-4:
-        return adjoint(np.linalg.solve(gram(adjoint(before)), before @ adjoint(after)))
-    # The last column is needed for the rank, so the map is not unique: take the one of least norm on the true states.
+    normal = gram(adjoint(before))
+    if np.linalg.eigvalsh(normal)[0] > 1e-4:  # of at most 1
+        return adjoint(np.linalg.solve(normal, before @ adjoint(after)))
+    # The last column is needed for the rank, or nothing moves. Of the maps that fit, take that of least norm.
     return np.asarray(after @ np.linalg.pinv(delayed.sigma[:, None] * before) * delayed.sigma)
 
 
