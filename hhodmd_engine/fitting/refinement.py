@@ -19,10 +19,11 @@ _ALLOWED_LOSS = 1.1  # for any one variable
 _SPARE_COMPONENTS = 20  # beyond the mode count; weaker ones are nearly all residual, wherever the modes go
 _MOST_RETRIES = 4
 _MOST_CANCELLATION = 1.5
+_GHOSTLY = 3
 
 
 def refine(sketch: Sketch, model: Model) -> Model:
-    """No variable ends more than 10 % worse than in `model`, which is returned itself if nothing improves."""
+    """Returns `model` itself if nothing improves."""
     if not len(model.exponents) or model.exponents.crowded:
         return model
     cluster = _Cluster(sketch, model)
@@ -36,6 +37,8 @@ def refine(sketch: Sketch, model: Model) -> Model:
     if _cancellation(best, own) > _MOST_CANCELLATION:
         tamed = (cluster.if_no_worse(best.exponents, cluster.ridge * factor) for factor in (3, 1, 1 / 3))
         best = next(filter(None, tamed), best)
+    if _cancellation(best, own) > _GHOSTLY:
+        best = cluster.without_ghosts(best, own) or best
     return best
 
 
@@ -82,8 +85,19 @@ class _Cluster:
         model = self._refit(exponents, ridge)
         return model if self._is_no_worse(model) else None
 
+    def without_ghosts(self, haunted: Model, reduced: Array) -> Model | None:
+        """The last resort, in which only the mean error must hold: ghosts that lead would be the greater harm."""
+        for factor in (1, 3):
+            model = self._search(haunted, reduced, self.ridge * factor)
+            before, after = (np.sqrt(each.squared_errors / self.fluctuations).mean() for each in (haunted, model))
+            if after <= _ALLOWED_LOSS * before and _cancellation(model, reduced) <= _MOST_CANCELLATION:
+                return model
+        return None
+
     def _is_no_worse(self, model: Model) -> bool:
-        return bool((model.squared_errors <= self.limits).all())
+        """For each degree of freedom that is left, since every mode takes up its share of mere noise."""
+        before, after = (each.exponents.snapshots - each.exponents.mode_count for each in (self.start, model))
+        return bool((model.squared_errors / after <= self.limits / before).all())
 
     def _searches(self, reduced: Array) -> Iterator[Model]:
         """The first may sacrifice well-fitted variables. The others weigh each by its limit, and more if over it."""
