@@ -68,6 +68,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     nearby = [{"d": 8}, {"d": 12}, {"svd_tol": 3e-4}, {"svd_tol": 1.2e-3}]
     pairs = {
         "five grids, 32 x 24 to 150 x 150": list(combinations(results, 2)),
+        "those grids, calibrated": list(combinations([flame(*grid) for grid in grids], 2)),
         "d +- 2 and the tolerance doubled or halved, on those grids": [
             (result, flame(*grid, **GIVEN | other))
             for grid, result in zip(grids, results, strict=True)

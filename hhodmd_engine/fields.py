@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Indices
+from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.errors import DataError
 from hhodmd_engine.fitting.hosvd import along
 from hhodmd_engine.fitting.model import Model, Projection
@@ -112,17 +113,21 @@ class FieldMaker:
 def measured(model: Model, sketch: Sketch, workers: Workers, resources: Resources) -> Model:
     """With the errors that are too small for the sketch to resolve taken from the data themselves."""
     unresolved = model.squared_errors < GRAM_PRECISION**2 * sketch.time.energies()[model.variables]
-    if not unresolved.any():
-        return model
-    tensor, exponents, errors = sketch.tensor, model.exponents, model.squared_errors.copy()
-    basis = exponents.basis()
-    for variable, fields in FieldMaker(tensor, sketch.statistics, resources).of(model.only(unresolved), workers):
-
-        def miss(tile: Tile, variable: int = variable, fields: Fields = fields) -> float:
-            run = tensor.run_of(tile)
-            difference = tensor.read(np.array([variable]), tile) - fields.mean[run, None]
-            difference -= exponents.to_coefficients(fields.modes[:, run].T) @ basis
-            return float(squared_norms(tensor.weighted(difference, tile, np.isnan(fields.mean[np.newaxis, run]))).sum())
-
-        errors[np.searchsorted(model.variables, variable)] = sum(workers.map(miss, tensor.tiles(1)))
+    errors = model.squared_errors.copy()
+    if unresolved.any():
+        errors[unresolved] = direct_errors(model.only(unresolved), sketch, workers, resources)
     return replace(model, squared_errors=errors)
+
+
+def direct_errors(model: Model, sketch: Sketch, workers: Workers, resources: Resources) -> Reals:
+    """Each variable's squared error, from its reconstruction."""
+    tensor, exponents, basis = sketch.tensor, model.exponents, model.exponents.basis()
+
+    def miss(variable: int, fields: Fields, tile: Tile) -> float:
+        run = tensor.run_of(tile)
+        difference = tensor.read(np.array([variable]), tile) - fields.mean[run, None]
+        difference -= exponents.to_coefficients(fields.modes[:, run].T) @ basis
+        return float(squared_norms(tensor.weighted(difference, tile, np.isnan(fields.mean[np.newaxis, run]))).sum())
+
+    formed = FieldMaker(tensor, sketch.statistics, resources).of(model, workers)
+    return np.array([sum(workers.map(partial(miss, *each), tensor.tiles(1))) for each in formed])

@@ -75,12 +75,12 @@ def cluster(fitter: Fitter, settings: Settings, finish: Finish = lambda model: m
         return finish(models[0]), np.clip(np.median([own, *others], axis=0), own / _MOST_SWAY, own * _MOST_SWAY)
 
     levels = _split(fitter, judge)
-    models = [level.model.only(level.taken) for level in levels]
-    if len(levels) > 1:
-        models.append(levels[0].model)
+    judged = [level.model.only(level.taken) for level in levels]
+    overall = [levels[0].model] if len(levels) > 1 else []
+    starts = [*(fitter.completed(model, settings) for model in judged), *overall]
     # The last is the largest, so it starts first.
-    refined = list(fitter.workers.map(fitter.refined, reversed(models)))[::-1]
-    final = [model if after is model else finish(after) for model, after in zip(models, refined, strict=True)]
+    refined = list(fitter.workers.map(fitter.refined, reversed(starts)))[::-1]
+    final = [new if new is old else finish(new) for old, new in zip([*judged, *overall], refined, strict=True)]
     return Hierarchy(levels=levels, models=final[: len(levels)], single=final[-1] if final else None)
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Reals
+from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.decimation import decimated
-from hhodmd_engine.fitting.dmd import exponents_of
+from hhodmd_engine.fitting.dmd import dmd_d, exponents_of
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.least_squares import inverse, select
@@ -21,6 +21,7 @@ from hhodmd_engine.summary import Trial
 
 _SHORTEST_RECORD = 10
 _SMALLEST_SCORE = 1e-4
+_WORTH_REFINING = 0.1
 
 
 class Candidate(NamedTuple):
@@ -46,6 +47,7 @@ class Holdout:
         self.length = count - self.held_out
         self.no_skill = 0.5 if self.held_out < 100 else 0.8  # a longer test can tell a smaller gain from luck
         self._scored = slice(self.length if self.held_out else 0, count)
+        self._steps = np.arange(count)[self._scored]
         self._fluctuations = fitter.sketch.statistics.fluctuation[fitter.variables]
         nothing = Exponents(np.zeros(0, complex), self._tensor.dtype.kind == "f", self.length)
         # A variable that rests at its mean in the last fifth is judged against a tenth of its usual fluctuation.
@@ -54,11 +56,33 @@ class Holdout:
 
     def forecast_errors(self, settings: Settings) -> Reals | None:
         """Each variable's, over that of its mean, with growing modes held as `reconstruct` holds them."""
-        fitted = next(self._candidates(settings, (settings.svd_tol,)), None) if self.held_out else None
-        if fitted is None:
+        fitter = self._fitter
+        if not self.held_out or settings.d >= self.length:
             return None
-        held = self._squared_errors(fitted.exponents, offset=self._tensor.center, may_grow=False)[1]
-        return np.asarray(np.sqrt(held / self._mean_errors))
+        if not fitter.spec.refine:
+            return self._by_the_paper(settings)
+        errors = self._by_least_squares(fitter.variables, settings, refine=False)
+        # The clusters' own, refined models may well forecast what this one quick fit does not.
+        if (poor := errors > _WORTH_REFINING).any():
+            errors = np.minimum(errors, self._by_least_squares(fitter.variables[poor], settings, refine=True))
+        return errors
+
+    def _by_the_paper(self, settings: Settings) -> Reals:
+        time, variables = self._fitter.sketch.time, self._fitter.variables
+        kept = self._fitter.components(variables, settings)
+        expansion = dmd_d(kept.reduced[:, : self.length], settings, precise=time.precise)
+        coefficients, basis = kept.inverse @ expansion.coefficients, expansion.exponents.basis(self._steps)
+        return np.sqrt(squared_errors(time, variables, coefficients, basis, self._scored) / self._mean_errors)
+
+    def _by_least_squares(self, variables: Indices, settings: Settings, *, refine: bool) -> Reals:
+        """The errors of all the variables, with exponents from some."""
+        reduced, offset = self._fitter.components(variables, settings).reduced[:, : self.length], self._tensor.center
+        exponents = self._fitter.exponents(reduced, settings)[0]
+        if refine and len(exponents) and not exponents.crowded:
+            fit = self._squared_errors(exponents, offset=offset)[0] / self._fluctuations
+            ridge = varpro.ridge_for(_typical(fit[np.searchsorted(self._fitter.variables, variables)]))
+            exponents = varpro.optimise(exponents, reduced, offset=offset, ridge=ridge)
+        return np.sqrt(self._squared_errors(exponents, offset=offset, may_grow=False)[1] / self._mean_errors)
 
     def attempts(self, settings: Settings, tolerances: tuple[float, ...]) -> Iterator[Attempt]:
         """One for each of some falling tolerances, but for those that change nothing."""
@@ -112,7 +136,7 @@ class Holdout:
         fit = time.squared_errors(variables, np.pad(adjoint(span), unseen), span, slice(self.length))
         # Growing modes are held, as in a forecast, or left to grow, as an instability does: whichever is better.
         growth = exponents.log_mu.real.max(initial=0) * self.held_out
-        steps, coefficients = np.arange(self._tensor.count)[self._scored], np.pad(coefficients, unseen)
+        steps, coefficients = self._steps, np.pad(coefficients, unseen)
         bases = [
             basis_of(exponents, steps, offset=offset, grow=grow) for grow in {False, may_grow and 0.1 < growth < 20}
         ]

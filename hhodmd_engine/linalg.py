@@ -25,6 +25,11 @@ class Svd:
         """The matrix in the coordinates of its left singular vectors (equation 3)."""
         return self.sigma[:, None] * self.vh
 
+    @property
+    def inverse(self) -> Array:
+        """The pseudo-inverse of `reduced`: it takes the matrix to its left singular vectors."""
+        return adjoint(self.vh) / self.sigma
+
     def ratio_rank(self, tol: float) -> int:
         """Equation 4."""
         return max(1, int((self.sigma > tol * self.sigma[0]).sum()))

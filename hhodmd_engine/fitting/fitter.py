@@ -6,18 +6,22 @@ from functools import lru_cache
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Indices, Reals
+from hhodmd_engine.fields import direct_errors
 from hhodmd_engine.fitting.decimation import decimated
 from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
-from hhodmd_engine.fitting.least_squares import fit_modes, select
-from hhodmd_engine.fitting.model import Model
-from hhodmd_engine.fitting.paper import PaperFit
+from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.fitting.least_squares import fit_modes, inverse, select
+from hhodmd_engine.fitting.model import Model, basis_of
+from hhodmd_engine.fitting.paper import MOST_REPEATS, PaperFit
 from hhodmd_engine.fitting.refinement import EXACT, refine
 from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.linalg import Svd
+from hhodmd_engine.linalg import Svd, adjoint, svd
 from hhodmd_engine.resources import Resources
 from hhodmd_engine.sketch.build import Sketch
 from hhodmd_engine.spec import Scaling, Spec
 from hhodmd_engine.workers import Workers
+
+_UNEXPLAINED = 0.5  # of a fluctuation's energy
 
 
 class Fitter:
@@ -45,6 +49,9 @@ class Fitter:
     def snapshots_svd(self, scaling: Scaling, variables: Indices, max_components: int | None) -> Svd:
         return self._svd(scaling, tuple(variables), max_components)
 
+    def components(self, variables: Indices, settings: Settings) -> Svd:
+        return self._flat.components(self.snapshots_svd(settings.scaling, variables, settings.max_components), settings)
+
     def delayed(self, reduced: Array, settings: Settings) -> Svd:
         """Of our method's delay matrix."""
         precise, offset = self.sketch.time.precise, self.sketch.tensor.center
@@ -52,20 +59,51 @@ class Fitter:
             reduced, settings.d, settings.svd_tol, precise=precise, max_rank=settings.max_rank, offset=offset
         )
 
+    def exponents(self, reduced: Array, settings: Settings) -> tuple[Exponents, int, int]:
+        """By our method, with the ranks of the delay matrix and of the snapshots."""
+        offset, tol = self.sketch.tensor.center, settings.svd_tol
+        rank = None
+        for _ in range(MOST_REPEATS):
+            delayed = self.delayed(decimated(reduced, settings.stride), settings).by_energy(tol)
+            exponents = select(exponents_of(delayed, reduced.shape[1], offset=offset), reduced, settings, offset=offset)
+            if rank == (rank := len(reduced)) or not (settings.iterative and len(exponents)):
+                break
+            span = inverse(basis_of(exponents, offset=offset))[1]
+            reduced = svd(reduced @ adjoint(span), tol, precise=True).by_ratio(tol).reduced @ span
+        return exponents, len(delayed.sigma), len(reduced)
+
     def errors(self, model: Model) -> Reals:
         """Equation 12."""
         return np.sqrt(model.squared_errors / self.squared_norms[model.variables])
 
     def fit(self, variables: Indices, settings: Settings) -> Model:
-        return (
-            self._by_the_paper(self._paper, variables, settings)
-            if self.spec.uses_hosvd
-            else self.flat_fit(variables, settings)
-        )
+        if not self.spec.uses_hosvd:
+            return self.flat_fit(variables, settings)
+        model = self._by_the_paper(self._paper, variables, settings)
+        if self.sketch.has_holes:  # the projection leaks into them, and the core would count that as error
+            return replace(model, squared_errors=direct_errors(model, self.sketch, self.workers, self.resources))
+        return model
 
     def flat_fit(self, variables: Indices, settings: Settings) -> Model:
         """With no HOSVD, and so no pass over the data."""
         return self._fit(tuple(variables), settings)
+
+    def completed(self, model: Model, settings: Settings) -> Model:
+        """With modes for variables that the scaling sank beneath the others' noise, unless svd_tol was given."""
+        fluctuations = self.sketch.statistics.fluctuation[model.variables]
+        sunk = model.squared_errors > _UNEXPLAINED * fluctuations
+        if not (self.spec.refine and self.spec.svd_tol is None and sunk.any()):
+            return model
+        tol = settings.svd_tol
+        own = self.sketch.time.svd(model.variables[sunk], np.sqrt(fluctuations[sunk]), tol, settings.max_components)
+        more = self.exponents(own.by_ratio(tol).reduced, settings)[0]
+        exponents = replace(more, log_mu=np.append(model.exponents.log_mu, more.log_mu))
+        if exponents.crowded or exponents.mode_count > (settings.max_modes or np.inf):
+            return model
+        coefficients, errors = fit_modes(self.sketch.time, model.variables, exponents, offset=model.has_offset)
+        if not (errors < model.squared_errors / 4)[sunk].any():
+            return model
+        return replace(model, exponents=exponents, coefficients=coefficients, squared_errors=errors)
 
     def refined(self, model: Model) -> Model:
         """The model to deliver."""
@@ -84,25 +122,16 @@ class Fitter:
         return paper.with_errors(paper.decompose(variables, self.scales(settings.scaling, variables), found, settings))
 
     def _by_least_squares(self, variables: Indices, settings: Settings) -> Model:
-        found = self.snapshots_svd(settings.scaling, variables, settings.max_components)
-        tensor, kept = self.sketch.tensor, self._flat.components(found, settings)
-        sampled = replace(kept, vh=decimated(kept.vh, settings.stride))
-        if settings.iterative:
-            denoised = self._flat.decompose(variables, self.scales(settings.scaling, variables), sampled, settings)
-            exponents, delay_rank = denoised.exponents, denoised.delay_rank
-        else:
-            delayed = self.delayed(sampled.reduced, settings).by_energy(settings.svd_tol)
-            exponents, delay_rank = exponents_of(delayed, tensor.count, offset=tensor.center), len(delayed.sigma)
-        exponents = select(exponents, kept.reduced, settings, offset=tensor.center)
-        coefficients, errors = fit_modes(self.sketch.time, variables, exponents, offset=tensor.center)
+        exponents, delay_rank, rank = self.exponents(self.components(variables, settings).reduced, settings)
+        coefficients, errors = fit_modes(self.sketch.time, variables, exponents, offset=self.sketch.tensor.center)
         return Model(
             variables=variables,
             exponents=exponents,
             coefficients=coefficients,
             squared_errors=errors,
-            ranks=[len(kept.sigma)],
+            ranks=[rank],
             delay_rank=delay_rank,
-            snapshots_svd=found,
+            snapshots_svd=self.snapshots_svd(settings.scaling, variables, settings.max_components),
         )
 
     def _svd_uncached(self, scaling: Scaling, members: tuple[int, ...], max_components: int | None) -> Svd:

@@ -20,7 +20,7 @@ from hhodmd_engine.tensor import Tensor
 from hhodmd_engine.timeline import Timeline
 from hhodmd_engine.workers import Workers
 
-_MOST_REPEATS = 50
+MOST_REPEATS = 50
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PaperFit:
     def decompose(self, variables: Indices, scales: Reals, snapshots_svd: Svd, settings: Settings) -> Model:
         """A model whose errors are not known yet."""
         model = self._once(variables, scales, snapshots_svd, settings)
-        for _ in range(_MOST_REPEATS if settings.iterative else 0):
+        for _ in range(MOST_REPEATS if settings.iterative else 0):
             if not len(model.exponents):
                 break
             before, model = model, self._again(model, scales, settings)
@@ -61,7 +61,7 @@ class PaperFit:
         return Model(
             variables=variables,
             exponents=expansion.exponents,
-            coefficients=adjoint(kept.vh) / kept.sigma @ expansion.coefficients,
+            coefficients=kept.inverse @ expansion.coefficients,
             squared_errors=np.full(len(variables), np.nan),
             ranks=[*ranks, len(kept.sigma)],
             delay_rank=expansion.delay_rank,

@@ -33,6 +33,12 @@ class Sketch:
     axes: dict[int, Covariance]
     active: Array | None = None  # (variable, space...): the points that are not negligible; for HOSVD alone
 
+    @property
+    def has_holes(self) -> bool:
+        """Points that do not count: masked, or of no weight."""
+        weights = self.tensor.weights(())
+        return bool(self.masked_cells or (weights is not None and not weights.all()))
+
     def crop(self, variables: Indices, tile: Tile) -> Tile | None:
         """The smallest box that holds the tile's active points, if it has any."""
         if self.active is None:

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy.io import loadmat
+from scipy.signal import lfilter
 
 from hhodmd_engine import analyze
-from tests.engine.data import analyze_flame, frequencies, mean_error, mixture, run
+from tests.engine.data import analyze_flame, flame, frequencies, mean_error, mixture, relative_error, run
 from tests.support import DT, shared, wave
 
 
@@ -166,3 +167,50 @@ def test_a_fast_transient_in_the_finely_stepped_part_is_not_aliased():
 def test_missing_snapshots_that_cannot_be_interpolated_are_warned_of():
     times = DT * np.r_[0:100, 115:215]
     assert warned(analyze(wave(times, frequency=50), times=times), "too long to interpolate")
+
+
+@pytest.mark.parametrize("options", [{}, {"d": 10, "svd_tol": 1e-3}, {"d": 10, "svd_tol": 1e-9, "refine": False}])
+@pytest.mark.parametrize("late", [tone(53), np.ones(1000), wave(DT * np.arange(1000))])
+@pytest.mark.filterwarnings("error")
+def test_a_record_that_is_steady_until_late_is_said_not_to_forecast(late, options):
+    assert warned(analyze(300 + (np.arange(1000) > 850) * late, dt=DT, **options), "not forecast")
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05])
+def test_a_tone_that_the_scaling_sinks_beneath_anothers_noise_is_found_without_a_crowd(noise):
+    times, white = DT * np.arange(400), np.random.default_rng(0).normal(size=(2, 64, 400))
+    pressure = 101325 + np.linspace(0, 1000, 64)[:, None] + wave(times, 64, 137) + 0.01 * white[0]
+    temperature = 1500 + 300 * (wave(times, 64, 23) + noise * white[1])
+    result = analyze(np.array([pressure, temperature]), dt=DT, names=["p", "T"])
+    assert [frequencies(result, cluster) for cluster in (0, 1)] == [pytest.approx([f], rel=1e-3) for f in (137, 23)]
+    assert result.summary().warnings == []
+
+
+def test_a_limit_cycle_that_has_saturated_is_said_to_forecast():
+    times = DT * np.arange(2000)
+    size = 1 / np.sqrt(1 + 1e4 * np.exp(-40 * times))
+    result = analyze(size * wave(times, frequency=37) + 0.3 * size**2 * wave(times, frequency=74), dt=DT)
+    assert frequencies(result)[0] == pytest.approx(37, rel=1e-3)
+    assert result.summary().forecast_error < 0.2
+
+
+def test_the_papers_forecast_error_is_that_of_its_own_model():
+    tensor, names = flame(32, 24)
+    options = {"refine": False, "reduction": "svd", "method": "hodmd", "d": 10, "svd_tol": 6e-4}
+    early, errors = analyze_flame(32, 24, snapshots=(0, 200), **options), []
+    for name in early.summary().variables:
+        field, forecast = tensor[names.index(name)], early.reconstruct(name, DT * np.arange(200, 250))
+        mean = field[..., :200].mean(axis=-1, keepdims=True)
+        errors.append(relative_error(forecast - mean, field[..., 200:] - mean))
+    assert 1 / 3 < analyze_flame(32, 24, **options).summary().forecast_error / np.mean(errors) < 3
+
+
+def test_a_faint_fast_tone_on_red_noise_is_not_filtered_out():
+    red = lfilter([1], [1, -0.995], np.random.default_rng(0).normal(size=20_000))
+    result = analyze(red / red.std() + 0.1 * np.sin(2 * np.pi * 0.31 * np.arange(20_000)), dt=1e-4)
+    assert pytest.approx(3100, rel=1e-3) in frequencies(result)[:4]
+
+
+def test_times_that_may_be_exact_rather_than_rounded_are_warned_of():
+    times = DT * np.ceil(2.5 * np.arange(300))
+    assert warned(analyze(wave(times, frequency=61), times=times), "taken as rounded")

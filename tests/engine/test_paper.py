@@ -106,6 +106,17 @@ def test_the_iterative_form_matches_the_dense_equations(reduction):
     assert settled.ranks[-1] < once.ranks[-1]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_hosvd_counts_no_error_inside_a_solid_body(weighted):
+    x, y = np.meshgrid(np.linspace(0, 1, 40), np.linspace(0, 1, 30))
+    field = np.cos(2 * np.pi * ((x + y)[..., None] - 23 * DT * np.arange(100)))
+    fluid = np.hypot(x - 0.4, y - 0.5) > 0.2
+    given, weights = (field, fluid) if weighted else (np.where(fluid[..., None], field, np.nan), None)
+    result = run(given[np.newaxis], weights=weights, refine=False, d=5, svd_tol=0.1)
+    true_error = relative_error(result.reconstruct("v0")[fluid], field[fluid])
+    assert result.summary().variables["v0"].rrmse == pytest.approx(true_error)
+
+
 def test_a_full_rank_delay_matrix_matches_the_dense_equations():
     tensor = np.random.default_rng(0).normal(size=(1, 30, 12)) + 3
     assert_matches_dense(tensor, tolerance_step=1.0, scaling="none", d=2, svd_tol=1e-3, reduction="svd")

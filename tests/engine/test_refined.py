@@ -35,11 +35,18 @@ def test_it_beats_the_paper_on_the_flame_with_as_many_modes(scaling, d, svd_tol,
     assert [cluster.modes[0].frequency for cluster in ours.summary().clusters] == pytest.approx([20] * 4, rel=0.01)
 
 
-@pytest.mark.parametrize(("grid", "d"), [((32, 24), 10), ((48, 48), 20)])
-def test_no_ghost_leads_at_a_tight_tolerance(grid, d):
-    summary = analyze_flame(*grid, d=d, svd_tol=1e-4).summary()
+@pytest.mark.parametrize(
+    ("grid", "d", "svd_tol", "scaling"),
+    [((32, 24), 10, 1e-4, "range"), ((48, 48), 20, 1e-4, "range"), ((48, 48), 40, 1e-5, "pareto")],
+)
+def test_no_ghost_leads_at_a_tight_tolerance(grid, d, svd_tol, scaling):
+    summary = analyze_flame(*grid, d=d, svd_tol=svd_tol, scaling=scaling).summary()
     assert [cluster.modes[0].frequency for cluster in summary.clusters] == pytest.approx([20] * 4, rel=0.01)
     assert [each.leading_frequencies[0] for each in summary.iterations] == pytest.approx([20] * 4, rel=0.01)
+
+
+def test_the_iterative_form_keeps_the_start_up():
+    assert mean_error(analyze_flame(32, 24, iterative=True, **TABLE_3)) < 0.005
 
 
 def test_clusters_hold_across_grids():
