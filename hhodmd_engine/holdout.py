@@ -64,7 +64,8 @@ class Holdout:
         errors = self._by_least_squares(fitter.variables, settings, refine=False)
         # The clusters' own, refined models may well forecast what this one quick fit does not.
         if (poor := errors > _WORTH_REFINING).any():
-            errors = np.minimum(errors, self._by_least_squares(fitter.variables[poor], settings, refine=True))
+            second = self._by_least_squares(fitter.variables[poor], settings, refine=True)
+            errors[poor] = np.minimum(errors, second)[poor]
         return errors
 
     def _by_the_paper(self, settings: Settings) -> Reals:
