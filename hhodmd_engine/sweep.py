@@ -23,7 +23,7 @@ _SHORT_LIVED = 3.0  # e-folds over the record; the frequency of a mode that dies
 class _Outcome:
     row: SweepRow
     labels: Indices
-    frequencies: Reals
+    frequencies: Reals | None  # None where the modes are so many that they have every frequency
 
 
 def sweep(fitter: Fitter, holdout: Holdout, settings: list[Settings], report: Callable[[float], None]) -> Sweep:
@@ -36,10 +36,11 @@ def sweep(fitter: Fitter, holdout: Holdout, settings: list[Settings], report: Ca
     for outcome in outcomes:
         together += outcome.labels == outcome.labels[:, None]
     resolution = 1 / (tensor.count * tensor.timeline.dt)
+    votes = [outcome.frequencies for outcome in outcomes if outcome.frequencies is not None]
     return Sweep(
         rows=[outcome.row for outcome in outcomes],
         best=_best([outcome.row for outcome in outcomes]),
-        frequencies=_persistent([outcome.frequencies for outcome in outcomes], _SAME_FREQUENCY * resolution),
+        frequencies=_persistent(votes, _SAME_FREQUENCY * resolution) if votes else [],
         variables=[tensor.names[variable] for variable in fitter.variables],
         together=(together / len(outcomes)).tolist(),
     )
@@ -70,7 +71,9 @@ def _run(fitter: Fitter, holdout: Holdout, settings: Settings) -> _Outcome:
     tensor = fitter.sketch.tensor
     log_mu = np.concatenate([model.exponents.log_mu for model in hierarchy.models])
     lasting = log_mu[np.abs(log_mu.real) * tensor.count < _SHORT_LIVED]
-    return _Outcome(row, labels(levels, fitter.variables), lasting.imag / (2 * np.pi * tensor.timeline.dt))
+    crowded = any(model.exponents.crowded for model in hierarchy.models)
+    frequencies = None if crowded else lasting.imag / (2 * np.pi * tensor.timeline.dt)
+    return _Outcome(row, labels(levels, fitter.variables), frequencies)
 
 
 def _persistent(found: list[Reals], width: float) -> list[PersistentFrequency]:
