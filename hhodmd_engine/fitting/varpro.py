@@ -21,7 +21,8 @@ class _Point:
     """The ridge fit at one set of exponents. Both members of each pair are columns, so all is holomorphic."""
 
     exponents: Exponents
-    columns: Complexes  # (snapshot, mode)
+    columns: Complexes  # (snapshot, mode), of unit norm; with an offset, less their means
+    derivatives: Complexes
     normal_inverse: Array
     modes: Complexes  # (mode, component)
     cost: float
@@ -37,7 +38,7 @@ def ridge_for(error: float) -> float:
 
 def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) -> Exponents:
     """Levenberg-Marquardt on the exponents, with Kaufman's Jacobian. It adds no modes."""
-    targets = reduced.T.astype(complex)
+    targets = _centred(reduced, offset).T.astype(complex)
     point, damping = _evaluate(start, targets, offset, ridge), _FIRST_DAMPING
     curvature, slope = _linearise(point, targets)
     for _ in range(_MOST_STEPS):
@@ -57,24 +58,28 @@ def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) ->
 
 def _evaluate(exponents: Exponents, targets: Complexes, offset: bool, ridge: float) -> _Point:
     dynamics = exponents.dynamics()
-    rows = np.vstack([dynamics, dynamics[exponents.paired].conj(), np.ones((int(offset), exponents.snapshots))])
-    columns = rows.T / np.sqrt(squared_norms(rows))
+    whole = np.vstack([dynamics, dynamics[exponents.paired].conj()])
+    rows, derivatives = _centred(whole, offset), _centred(whole * np.arange(exponents.snapshots), offset)
+    lengths = np.maximum(np.sqrt(squared_norms(rows)), np.finfo(float).eps)
+    columns, derivatives = rows.T / lengths, derivatives.T / lengths
+    derivatives -= columns * np.vecdot(columns.T, derivatives.T)  # each column is kept at unit norm
     normal_inverse = np.linalg.inv(gram(columns) + ridge**2 * np.eye(len(rows)))
     modes = normal_inverse @ (adjoint(columns) @ targets)
     cost = squared_norms((targets - columns @ modes).ravel()) + ridge**2 * squared_norms(modes.ravel())
-    return _Point(exponents, columns, normal_inverse, modes, float(cost))
+    return _Point(exponents, columns, derivatives, normal_inverse, modes, float(cost))
+
+
+def _centred(rows: Array, offset: bool) -> Array:
+    """This stands for a constant in the basis, on which the ridge would weigh: a slow drift must cancel against it."""
+    return rows - rows.mean(axis=1, keepdims=True) if offset else rows
 
 
 def _linearise(point: _Point, targets: Complexes) -> tuple[Complexes, Complexes]:
     """The Gauss-Newton system. Its matrix is an elementwise product, so the Jacobian is never formed."""
-    moving = point.columns[:, : point.exponents.mode_count]
-    modes = point.modes[: point.exponents.mode_count]
-    steps = np.arange(len(moving))
-    # Time from each column's centre of energy: the derivative of a column that is kept at unit norm.
-    derivatives = moving * (steps[:, None] - steps @ np.abs(moving) ** 2)
+    derivatives, modes = point.derivatives, point.modes
     overlap = adjoint(derivatives) @ point.columns
     outside = gram(derivatives) - overlap @ point.normal_inverse @ adjoint(overlap)
-    slope = np.vecdot(modes, adjoint(derivatives) @ targets - overlap @ point.modes)
+    slope = np.vecdot(modes, adjoint(derivatives) @ targets - overlap @ modes)
     return outside * gram(modes.T), slope
 
 
