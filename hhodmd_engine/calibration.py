@@ -19,6 +19,7 @@ _TOLERANCES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 8e-3, 4e-3, 2e-3, 1e-3, 5e-4,
 _SAFE_DELAY = 5  # a shorter one may suit all the variables together, but not each cluster
 _GOOD_ENOUGH = 1e-3
 _POOR_VARIABLE = 0.008
+_POOR_FIT = 0.3
 _NEARLY_BEST = 1.1
 _MUCH_BETTER = 3
 _PATIENCE = 4  # tighter tolerances to try after the last one that helped
@@ -100,12 +101,13 @@ def _most_frugal(tried: list[Trial], holdout: Holdout) -> Trial | None:
     chosen = _smallest(good)
     # A forecast cannot see a transient that is over by then, nor judge a record of one period. A few more modes that
     # fit several times better are no accident of noise.
+    most_modes = holdout.length / (3 if chosen.fit_error > _POOR_FIT else 6)
     closer = [
         trial
         for trial in tried
         if _MUCH_BETTER * trial.fit_error < chosen.fit_error
         and _score(trial) <= min(10 * _score(chosen), holdout.no_skill)
-        and trial.mode_count <= holdout.length / 6
+        and trial.mode_count <= most_modes
     ]
     if not closer or max(chosen.fit_error, _score(chosen)) <= _GOOD_ENOUGH:
         return chosen

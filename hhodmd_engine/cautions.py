@@ -60,7 +60,8 @@ def _fit(summary: Summary, asked: Spec, models: list[Model]) -> Iterator[str]:
         )
     elif asked.svd_tol is None:
         remedy = (
-            "What is left looks like noise or turbulence. Try a longer record, or give a lower svd_tol for more modes."
+            "What is left may be noise, turbulence or a one-off event such as an ignition. Skip such an event with "
+            "snapshots, try a longer record, or give a lower svd_tol for more modes."
         )
     else:
         remedy = "Raise d or lower svd_tol, or leave both out to have them calibrated."

@@ -11,6 +11,7 @@ from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.refinement import EXACT
+from hhodmd_engine.fitting.rescue import rescued
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.spec import Spec
 
@@ -77,7 +78,7 @@ def cluster(fitter: Fitter, settings: Settings, finish: Finish = lambda model: m
     levels = _split(fitter, judge)
     judged = [level.model.only(level.taken) for level in levels]
     overall = [levels[0].model] if len(levels) > 1 else []
-    starts = [*(fitter.completed(model, settings) for model in judged), *overall]
+    starts = [*(rescued(fitter, model, levels[0].model, settings) for model in judged), *overall]
     # The last is the largest, so it starts first.
     refined = list(fitter.workers.map(fitter.refined, reversed(starts)))[::-1]
     final = [new if new is old else finish(new) for old, new in zip([*judged, *overall], refined, strict=True)]

@@ -21,8 +21,6 @@ from hhodmd_engine.sketch.build import Sketch
 from hhodmd_engine.spec import Scaling, Spec
 from hhodmd_engine.workers import Workers
 
-_UNEXPLAINED = 0.5  # of a fluctuation's energy
-
 
 class Fitter:
     def __init__(self, sketch: Sketch, spec: Spec, workers: Workers, resources: Resources) -> None:
@@ -87,23 +85,6 @@ class Fitter:
     def flat_fit(self, variables: Indices, settings: Settings) -> Model:
         """With no HOSVD, and so no pass over the data."""
         return self._fit(tuple(variables), settings)
-
-    def completed(self, model: Model, settings: Settings) -> Model:
-        """With modes for variables that the scaling sank beneath the others' noise, unless svd_tol was given."""
-        fluctuations = self.sketch.statistics.fluctuation[model.variables]
-        sunk = model.squared_errors > _UNEXPLAINED * fluctuations
-        if not (self.spec.refine and self.spec.svd_tol is None and sunk.any()):
-            return model
-        tol = settings.svd_tol
-        own = self.sketch.time.svd(model.variables[sunk], np.sqrt(fluctuations[sunk]), tol, settings.max_components)
-        more = self.exponents(own.by_ratio(tol).reduced, settings)[0]
-        exponents = replace(more, log_mu=np.append(model.exponents.log_mu, more.log_mu))
-        if exponents.crowded or exponents.mode_count > (settings.max_modes or np.inf):
-            return model
-        coefficients, errors = fit_modes(self.sketch.time, model.variables, exponents, offset=model.has_offset)
-        if not (errors < model.squared_errors / 4)[sunk].any():
-            return model
-        return replace(model, exponents=exponents, coefficients=coefficients, squared_errors=errors)
 
     def refined(self, model: Model) -> Model:
         """The model to deliver."""

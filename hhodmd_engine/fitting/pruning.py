@@ -1,5 +1,7 @@
 """Drops the modes that explain no more than they would of noise. Ghosts that cancel each other are among them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hhodmd_engine.arrays import Array, Reals
@@ -22,6 +24,18 @@ def prune(exponents: Exponents, reduced: Array, residual: float, *, offset: bool
             break
         exponents = exponents[np.arange(len(exponents)) != merits.argmin()]
     return exponents
+
+
+def merge_closest(exponents: Exponents) -> Exponents | None:
+    """With one for the two closest, if they are within half the record's resolution."""
+    log_mu, paired = exponents.log_mu.copy(), exponents.paired
+    gaps = np.abs(log_mu - log_mu[:, None]) * exponents.snapshots
+    gaps[np.tri(len(log_mu), dtype=bool) | (paired != paired[:, None])] = np.inf
+    if not (gaps < np.pi).any():
+        return None
+    kept, gone = np.unravel_index(gaps.argmin(), gaps.shape)
+    log_mu[kept] = (log_mu[kept] + log_mu[gone]) / 2
+    return replace(exponents, log_mu=np.delete(log_mu, gone))
 
 
 def _own_energies(exponents: Exponents, reduced: Array, offset: bool) -> Reals:

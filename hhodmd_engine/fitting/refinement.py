@@ -8,9 +8,9 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.exponents import Exponents
-from hhodmd_engine.fitting.least_squares import fit_modes
+from hhodmd_engine.fitting.least_squares import SLOW, fit_modes
 from hhodmd_engine.fitting.model import Model
-from hhodmd_engine.fitting.pruning import prune
+from hhodmd_engine.fitting.pruning import merge_closest, prune
 from hhodmd_engine.linalg import squared_norms
 from hhodmd_engine.sketch.build import Sketch
 
@@ -34,6 +34,9 @@ def refine(sketch: Sketch, model: Model) -> Model:
     needed = prune(best.exponents, whitened, len(model.variables), offset=cluster.offset)
     if len(needed) < len(best.exponents):
         best = cluster.if_no_worse(needed) or best
+    while merged := cluster.with_twins_merged(best, whitened):
+        best = merged
+    best = cluster.with_drift_decaying(best) or best
     if _cancellation(best, own) > _MOST_CANCELLATION:
         tamed = (cluster.if_no_worse(best.exponents, cluster.ridge * factor) for factor in (3, 1, 1 / 3))
         best = next(filter(None, tamed), best)
@@ -85,14 +88,31 @@ class _Cluster:
         model = self._refit(exponents, ridge)
         return model if self._is_no_worse(model) else None
 
+    def with_twins_merged(self, model: Model, reduced: Array) -> Model | None:
+        """The search may pull a spare exponent onto a tone. The two then share its amplitude, and neither can go."""
+        if (fewer := merge_closest(model.exponents)) is None:
+            return None
+        return self._if_as_good(self._search(replace(model, exponents=fewer), reduced, self.ridge), model)
+
+    def with_drift_decaying(self, model: Model) -> Model | None:
+        """A straight drift fits a slight growth as well as a slight decay, but a forecast would hold the growth."""
+        log_mu = model.exponents.log_mu
+        rising = (log_mu.imag == 0) & (log_mu.real > 0) & (log_mu.real * model.exponents.snapshots < SLOW)
+        if not rising.any():
+            return None
+        return self._if_as_good(self._refit(replace(model.exponents, log_mu=np.where(rising, -log_mu, log_mu))), model)
+
     def without_ghosts(self, haunted: Model, reduced: Array) -> Model | None:
         """The last resort, in which only the mean error must hold: ghosts that lead would be the greater harm."""
         for factor in (1, 3):
             model = self._search(haunted, reduced, self.ridge * factor)
             before, after = (np.sqrt(each.squared_errors / self.fluctuations).mean() for each in (haunted, model))
-            if after <= _ALLOWED_LOSS * before and _cancellation(model, reduced) <= _MOST_CANCELLATION:
+            if after <= _ALLOWED_LOSS * before and _cancellation(model, reduced) <= _GHOSTLY:
                 return model
         return None
+
+    def _if_as_good(self, model: Model, rival: Model) -> Model | None:
+        return model if self._is_no_worse(model) and replace(self, start=rival)._is_no_worse(model) else None
 
     def _is_no_worse(self, model: Model) -> bool:
         """For each degree of freedom that is left, since every mode takes up its share of mere noise."""

@@ -214,3 +214,33 @@ def test_a_faint_fast_tone_on_red_noise_is_not_filtered_out():
 def test_times_that_may_be_exact_rather_than_rounded_are_warned_of():
     times = DT * np.ceil(2.5 * np.arange(300))
     assert warned(analyze(wave(times, frequency=61), times=times), "taken as rounded")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_drifting_probe_keeps_its_tone_and_drifts_on(seed):
+    times = DT * np.arange(1250)
+    probes = np.array([5 * (probe + 1) * times + np.sin(2 * np.pi * 21 * times + probe) for probe in range(3)])
+    result = run((probes + 0.1 * np.random.default_rng(seed).normal(size=probes.shape))[:, :1000])
+    for name, probe in zip(result.names, probes, strict=True):
+        assert relative_error(result.reconstruct(name, times[1000:]), probe[1000:]) < 0.03
+    for cluster in range(len(result.summary().clusters)):
+        assert pytest.approx(21, abs=0.2) in frequencies(result, cluster)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("detuning", [0.6, 1.5])
+def test_a_tone_is_not_split_by_a_noisier_probes_close_one(seed, detuning):
+    clean = np.array([tone(100), tone(100 + detuning), tone(41)])[:, :300]
+    result = run(clean + [[0.002], [0.05], [0.05]] * np.random.default_rng(seed).normal(size=clean.shape))
+    assert max(result.summary().variables["v0"].amplitudes) == pytest.approx(0.5, rel=0.05)
+
+
+def test_settings_that_fit_the_noise_have_no_vote_on_what_persists():
+    noisy = wave(points=160) + 0.2 * np.random.default_rng(0).normal(size=(160, 200))
+    sweep = analyze(noisy, dt=DT, d=[5, 10], svd_tol=[0.3, 0.01, 0.001]).summary().sweep
+    assert [each.frequency for each in sweep.frequencies] == pytest.approx([10], rel=0.01)
+
+
+def test_a_short_record_of_the_flame_is_not_left_unexplained():
+    variables = analyze_flame(32, 24, snapshots=(0, 80)).summary().variables.values()
+    assert np.mean([variable.rrmse_fluctuation for variable in variables]) < 0.1
