@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ SWEEP = PAPER_SVD | {
     "d": [6, 8, 10, 12, 15],
     "svd_tol": [4e-2, 5e-3, 2e-3, 1e-3, 6e-4],
 }
+
+
+class Work(NamedTuple):
+    name: str
+    data: Path
+    options: dict[str, Any]
+    target: float | None
+    save_as: Path | None = None
 
 
 def time_analysis(path: Path, options: dict[str, Any], save_as: Path | None = None, repeats: int = 3) -> Measurement:
@@ -42,30 +50,32 @@ def rows(bench: Bench) -> Iterator[Row]:
     cached = {"resources": Resources(cache_dir=bench.folder / "sketches")}
     result_file = bench.folder / "result.npz"
 
-    grams = {each: gram_seconds(each) for each in (path, small)}
-    yield Row("NumPy", "the yardstick, on the paper-size flame", 1, "G", seconds=grams[path])
-
-    def row(work: str, options: dict[str, Any], target: float | None, data: Path = path, save: bool = False) -> Row:
-        gram = grams.get(data, grams[path])
-        ours = isolated(time_analysis, data, options, result_file if save else None)
-        return Row("engine", work, ours.seconds / gram, "G", target, ours.seconds, ours.memory, GIGABYTE)
-
-    yield row("default h-HODMD, d and tolerance given, with stability", GIVEN, 1.5)
-    yield row("the same, calibrated", {}, 2.5)
-    yield row("the same, d and tolerance given, from a cached sketch", GIVEN | cached, 0.6)
-    yield row("the same, from the data to a file with all modes", GIVEN, None, save=True)
-    yield row("the paper's h-HODMD, hosvd", GIVEN | {"refine": False}, 3.5)
-    yield row("the paper's h-HODMD, svd", PAPER_SVD, 1.2)
-    yield row("a sweep of 100 settings of that, from a cached sketch", SWEEP | cached, 4)
-    yield row("default h-HODMD on a 32 x 24 flame", GIVEN, None, small)
-    result_file.unlink()
-
     other = bench.folder / "other.npy"
     tensor = np.load(path, mmap_mode="r")
-    # The sketch skips points that hardly move, and a flame has many. These rows show the cost where there are none.
+    # The sketch skips points that hardly move, and a flame has many. This one shows the cost where there are none.
     store(other, tensor + tensor.mean(axis=(1, 2), keepdims=True) * np.linspace(0.5, 1, tensor.shape[2])[:, None])
-    yield row("default h-HODMD, on a flame with no quiet points", GIVEN, 1.5, other)
-    yield row("the paper's h-HODMD, hosvd, with no quiet points", GIVEN | {"refine": False}, 3.5, other)
+    works = [
+        Work("default h-HODMD, d and tolerance given, with stability", path, GIVEN, 1.5),
+        Work("the same, calibrated", path, {}, 2.5),
+        Work("the same, d and tolerance given, from a cached sketch", path, GIVEN | cached, 0.6),
+        Work("the same, from the data to a file with all modes", path, GIVEN, None, result_file),
+        Work("the paper's h-HODMD, hosvd", path, GIVEN | {"refine": False}, 3.5),
+        Work("the paper's h-HODMD, svd", path, PAPER_SVD, 1.2),
+        Work("a sweep of 100 settings of that, from a cached sketch", path, SWEEP | cached, 4),
+        Work("default h-HODMD on a 32 x 24 flame", small, GIVEN, None),
+        Work("default h-HODMD, on a flame with no quiet points", other, GIVEN, 1.5),
+        Work("the paper's h-HODMD, hosvd, with no quiet points", other, GIVEN | {"refine": False}, 3.5),
+    ]
+    # G is taken again beside each work, since a machine can be slow for longer than all the repeats of one take.
+    taken = [
+        (gram_seconds(work.data), isolated(time_analysis, work.data, work.options, work.save_as)) for work in works
+    ]
+    result_file.unlink()
+    paper_size = min(gram for work, (gram, _) in zip(works, taken, strict=True) if work.data != small)
+    yield Row("NumPy", "the yardstick, on the paper-size flame", 1, "G", seconds=paper_size)
+    for work, (own_gram, ours) in zip(works, taken, strict=True):
+        ratio = ours.seconds / (own_gram if work.data == small else paper_size)
+        yield Row("engine", work.name, ratio, "G", work.target, ours.seconds, ours.memory, GIGABYTE)
 
     layouts = {
         "float32": (lambda: tensor.astype(np.float32), {}),

@@ -59,9 +59,10 @@ def optimise(start: Exponents, reduced: Array, *, offset: bool, ridge: float) ->
 def _evaluate(exponents: Exponents, targets: Complexes, offset: bool, ridge: float) -> _Point:
     dynamics = exponents.dynamics()
     whole = np.vstack([dynamics, dynamics[exponents.paired].conj()])
-    rows, derivatives = _centred(whole, offset), _centred(whole * np.arange(exponents.snapshots), offset)
+    rows, slopes = _centred(whole, offset), _centred(whole * np.arange(exponents.snapshots), offset)
     lengths = np.maximum(np.sqrt(squared_norms(rows)), np.finfo(float).eps)
-    columns, derivatives = rows.T / lengths, derivatives.T / lengths
+    columns: Array = rows.T / lengths
+    derivatives: Array = slopes.T / lengths
     derivatives -= columns * np.vecdot(columns.T, derivatives.T)  # each column is kept at unit norm
     normal_inverse = np.linalg.inv(gram(columns) + ridge**2 * np.eye(len(rows)))
     modes = normal_inverse @ (adjoint(columns) @ targets)
