@@ -137,9 +137,10 @@ class Holdout:
         fit = time.squared_errors(variables, np.pad(adjoint(span), unseen), span, slice(self.length))
         # Growing modes are held, as in a forecast, or left to grow, as an instability does: whichever is better.
         growth = exponents.log_mu.real.max(initial=0) * self.held_out
-        steps, coefficients = self._steps, np.pad(coefficients, unseen)
+        coefficients = np.pad(coefficients, unseen)
         bases = [
-            basis_of(exponents, steps, offset=offset, grow=grow) for grow in {False, may_grow and 0.1 < growth < 20}
+            basis_of(exponents, self._steps, offset=offset, grow=grow)
+            for grow in {False, may_grow and 0.1 < growth < 20}
         ]
         return fit, np.min(
             [squared_errors(time, variables, coefficients, each, self._scored) for each in bases], axis=0

@@ -7,7 +7,7 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.decimation import at_full_rate
 from hhodmd_engine.fitting.exponents import Exponents
-from hhodmd_engine.fitting.model import basis_of
+from hhodmd_engine.fitting.model import Model, basis_of
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import adjoint, gram, squared_norms
 from hhodmd_engine.sketch.covariance import Covariance
@@ -46,6 +46,12 @@ def fit_modes(
         return coefficients, time.squared_errors(variables, adjoint(span), span)
     coefficients = ridge_inverse(exponents, ridge, offset=offset)
     return coefficients, time.squared_errors(variables, coefficients @ (basis @ adjoint(span)), span)
+
+
+def refitted(time: Covariance, model: Model, exponents: Exponents, ridge: float = 0) -> Model:
+    """The model of the same variables on other exponents."""
+    coefficients, errors = fit_modes(time, model.variables, exponents, offset=model.has_offset, ridge=ridge)
+    return replace(model, exponents=exponents, coefficients=coefficients, squared_errors=errors)
 
 
 def select(exponents: Exponents, reduced: Array, settings: Settings, *, offset: bool) -> Exponents:

@@ -8,7 +8,7 @@ import numpy as np
 from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.exponents import Exponents
-from hhodmd_engine.fitting.least_squares import SLOW, fit_modes
+from hhodmd_engine.fitting.least_squares import SLOW, refitted
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.pruning import merge_closest, prune
 from hhodmd_engine.linalg import squared_norms
@@ -132,7 +132,4 @@ class _Cluster:
         return self._refit(varpro.optimise(origin.exponents, reduced, offset=self.offset, ridge=ridge))
 
     def _refit(self, exponents: Exponents, ridge: float = 0) -> Model:
-        coefficients, errors = fit_modes(
-            self.sketch.time, self.start.variables, exponents, offset=self.offset, ridge=ridge
-        )
-        return replace(self.start, exponents=exponents, coefficients=coefficients, squared_errors=errors)
+        return refitted(self.sketch.time, self.start, exponents, ridge)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hhodmd_engine.fitting.fitter import Fitter
-from hhodmd_engine.fitting.least_squares import fit_modes
+from hhodmd_engine.fitting.least_squares import refitted
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.settings import Settings
 
@@ -39,7 +39,5 @@ def _with_sunken(fitter: Fitter, model: Model, settings: Settings) -> Model:
     exponents = replace(more, log_mu=np.append(model.exponents.log_mu, more.log_mu))
     if exponents.crowded or exponents.mode_count > (settings.max_modes or np.inf):
         return model
-    coefficients, errors = fit_modes(time, model.variables, exponents, offset=model.has_offset)
-    if not (errors < _HALF_THE_ERROR * model.squared_errors)[sunk].any():
-        return model
-    return replace(model, exponents=exponents, coefficients=coefficients, squared_errors=errors)
+    fuller = refitted(time, model, exponents)
+    return fuller if (fuller.squared_errors < _HALF_THE_ERROR * model.squared_errors)[sunk].any() else model
