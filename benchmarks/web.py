@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from playwright.sync_api import Page
 
-from benchmarks.harness import DT, Bench, Row, measure
+from benchmarks.harness import DT, GIVEN, Bench, Row, measure
 from hhodmd import Client
 from tests.server.running import RunningServer, start_server
 from tests.web.browser import chromium, settle
@@ -39,7 +39,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     flame, names = bench.flame()
     (folder := bench.folder / "web").mkdir()
     with start_server(folder, import_roots=flame.parent) as server, Client(server.url, server.key) as client:
-        job = client.submit(client.import_path(flame, dt=DT, names=names), d=10, svd_tol=6e-4)
+        job = client.submit(client.import_path(flame, dt=DT, names=names), **GIVEN)
         job.wait()
         with chromium(program) as browser:
             page = browser.new_page(viewport={"width": 1440, "height": 900})
