@@ -76,6 +76,7 @@ def test_schemathesis_finds_no_fault(target):
     assert with_real_ids.returncode == 0, with_real_ids.stdout
     with_any = fuzz(target, real_ids=False)
     assert with_any.returncode == 0, with_any.stdout
+    assert " ERROR " not in target.log.read_text()
     assert "Traceback" not in target.log.read_text()  # nor in a job, whose failure is a 200
     paths = json.loads(CONTRACT.read_text())["paths"]
     assert {path for path in paths if "get" in paths[path]} <= routes_read(target)
