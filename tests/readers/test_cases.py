@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hhodmd_engine import Description, LimitError, read
@@ -268,6 +270,20 @@ def test_small_changes_of_a_large_value_keep_their_digits(tmp_path, pv, style, p
         part = {name: values[:, 2 * rank : 2 * rank + 2] for name, values in fields.items()}
         write_case(case / f"processor{rank}", edges[2 * rank : 2 * rank + 3], TIMES, part, **style)
     assert_array_equal(upload(packed(case, tmp_path)).values, [*fields["U"].T, fields["p"].T])
+
+
+@given(
+    cells=st.integers(2, 12),
+    exponent=st.integers(-20, 20),
+    sign=st.sampled_from([-1, 1]),
+    components=st.sampled_from([(), (3,)]),
+    style=st.fixed_dictionaries({"binary": st.booleans(), "packed": st.booleans()}),
+)
+def test_any_faint_field_keeps_nine_digits(tmp_path_factory, cells, exponent, sign, components, style):
+    require(find_spec("pyvista"), "pyvista")
+    field = sign * 10.0**exponent * (1 + 1e-6 * numbers(5, cells, *components))
+    case = write_case(tmp_path_factory.mktemp("case"), np.arange(cells + 1.0), TIMES, {"q": field}, **style)
+    assert_allclose(read(case).values, field.T.reshape(-1, cells, 5), rtol=6e-9)
 
 
 def test_symmetric_tensor_keeps_its_digits_and_components(case):

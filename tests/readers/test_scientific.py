@@ -220,6 +220,19 @@ def test_matlab_arrays_are_read_in_blocks(tmp_path, monkeypatch, dtype, compress
     assert peak < array.nbytes / 2
 
 
+@given(
+    shape=st.tuples(st.integers(2, 9), st.integers(3, 20)),
+    dtype=st.sampled_from(["f4", "f8", "c8", "c16", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]),
+    name=st.text("abcXYZ", min_size=1, max_size=20),
+    compressed=st.booleans(),
+)
+def test_any_matlab_array_reads_back(tmp_path_factory, shape, dtype, name, compressed):
+    """Names and numbers of every length, since each part is padded to 8 bytes or packed into its tag."""
+    array = (np.abs(20 * numbers(*shape)) * (1 + 2j if dtype[0] == "c" else 1)).astype(dtype)
+    savemat(path := tmp_path_factory.mktemp("mat") / "a.mat", {name: array}, do_compression=compressed)
+    assert_array_equal(read(path, dt=1, key=name).values[0], array)
+
+
 def test_matlab_checksum_is_compared(tmp_path):
     savemat(path := tmp_path / "a.mat", {"X": numbers(300, 200)}, do_compression=True)
     content = bytearray(path.read_bytes())
