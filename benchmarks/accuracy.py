@@ -10,7 +10,7 @@ from scipy.io import loadmat
 from benchmarks import peers
 from benchmarks.harness import DT, GIVEN, Bench, Row
 from hhodmd_engine import Result, analyze
-from hhodmd_engine.arrays import Array
+from hhodmd_engine.runtime.arrays import Array
 from tests.engine.data import adjusted_rand_index, mean_error, relative_error
 from tests.support import SHARED_DATA, wave
 

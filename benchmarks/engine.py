@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import DT, GIVEN, Bench, Measurement, Row, gram_seconds, isolated, measure
 from hhodmd_engine import Resources, analyze
-from hhodmd_engine.arrays import Array
+from hhodmd_engine.runtime.arrays import Array
 
 GIGABYTE = 10**9
 PAPER_SVD = GIVEN | {"refine": False, "reduction": "svd"}

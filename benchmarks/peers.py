@@ -7,7 +7,7 @@ import numpy as np
 from pydmd import BOPDMD, HODMD
 
 from benchmarks.harness import Measurement, measure
-from hhodmd_engine.arrays import Array
+from hhodmd_engine.runtime.arrays import Array
 
 
 def snapshot_matrix(tensor: Array) -> Array:

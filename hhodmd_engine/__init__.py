@@ -3,19 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import DataError, HhodmdError, LimitError, SpecError
-from hhodmd_engine.spec import Spec
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import DataError, HhodmdError, LimitError, SpecError
+from hhodmd_engine.schema.spec import Spec
+from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.text import notebook  # noqa: F401  (it registers how the models show in a notebook)
 from hhodmd_engine.version import __version__
 
 if TYPE_CHECKING:
     from hhodmd_engine.analysis import analyze
-    from hhodmd_engine.dataset import Dataset
+    from hhodmd_engine.data.dataset import Dataset
     from hhodmd_engine.readers import read
-    from hhodmd_engine.resources import Resources
-    from hhodmd_engine.result import Result
-    from hhodmd_engine.result_file import load
+    from hhodmd_engine.results.result import Result
+    from hhodmd_engine.results.result_file import load
+    from hhodmd_engine.runtime.resources import Resources
 
 __all__ = [
     "DataError",
@@ -37,11 +38,11 @@ __all__ = [
 # Loaded on first use, so that `hhodmd --help` can read the models without importing NumPy.
 _NUMERIC = {
     "analyze": "analysis",
-    "Dataset": "dataset",
+    "Dataset": "data.dataset",
     "read": "readers",
-    "Resources": "resources",
-    "Result": "result",
-    "load": "result_file",
+    "Resources": "runtime.resources",
+    "Result": "results.result",
+    "load": "results.result_file",
 }
 
 

@@ -9,28 +9,28 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from hhodmd_engine.calibration import calibrate
-from hhodmd_engine.cautions import cautions
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import SpecError, listing, validated
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.plan import make_plan
+from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.fields import FieldMaker, measured
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.hierarchy import cluster, stability, with_tolerance_rule
 from hhodmd_engine.holdout import Holdout
-from hhodmd_engine.live_fields import LiveFields
-from hhodmd_engine.plan import make_plan
-from hhodmd_engine.report import Reporter
-from hhodmd_engine.resources import Progress, Resources
-from hhodmd_engine.result import Result
+from hhodmd_engine.results.live_fields import LiveFields
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.summarise import Reporter
+from hhodmd_engine.results.warnings import cautions
+from hhodmd_engine.runtime.resources import Progress, Resources
+from hhodmd_engine.runtime.threads import start_workers
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import SpecError, listing, validated
+from hhodmd_engine.schema.spec import Spec, split_options
+from hhodmd_engine.schema.summary import Calibration, ResolvedSpec, Summary, Sweep
 from hhodmd_engine.sketch.cache import cached_sketch
-from hhodmd_engine.spec import Spec, split_options
-from hhodmd_engine.summary import Calibration, ResolvedSpec, Summary, Sweep
 from hhodmd_engine.sweep import sweep
-from hhodmd_engine.tensor import Tensor
 from hhodmd_engine.version import __version__
-from hhodmd_engine.workers import start_workers
 
 # The share of the whole that is done when each stage starts and ends.
 _STAGES = {

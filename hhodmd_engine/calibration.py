@@ -12,7 +12,7 @@ from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.holdout import Attempt, Holdout
-from hhodmd_engine.summary import Calibration, Trial
+from hhodmd_engine.schema.summary import Calibration, Trial
 
 _DELAYS = (1, 2, 5, 10, 20, 40, 80, 160, 320)
 _TOLERANCES = (0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 8e-3, 4e-3, 2e-3, 1e-3, 5e-4, 2.5e-4, 1e-4, 4e-5, 1e-5, EXACT)

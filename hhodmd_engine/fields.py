@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
-from hhodmd_engine.errors import DataError
+from hhodmd_engine.data.tensor import Tensor, Tile
 from hhodmd_engine.fitting.hosvd import along
 from hhodmd_engine.fitting.model import Model, Projection
 from hhodmd_engine.linalg import GRAM_PRECISION, squared_norms
-from hhodmd_engine.resources import SPILL_BYTES, Resources
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.runtime.resources import SPILL_BYTES, Resources
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.errors import DataError
 from hhodmd_engine.sketch.build import Sketch
 from hhodmd_engine.sketch.statistics import Statistics, signature
-from hhodmd_engine.tensor import Tensor, Tile
-from hhodmd_engine.workers import Workers
 
 _SIGNATURE_ROUND_OFF = 1e-13
 

@@ -7,13 +7,13 @@ from math import ceil, floor
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.refinement import EXACT
 from hhodmd_engine.fitting.rescue import rescued
 from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.schema.spec import Spec
 
 _PAPER_TOLERANCE_STEP = 0.02
 _PAPER_FIRST_CLUSTER = 6

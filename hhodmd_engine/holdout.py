@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.decimation import decimated
 from hhodmd_engine.fitting.dmd import dmd_d, exponents_of
@@ -17,7 +16,8 @@ from hhodmd_engine.fitting.model import basis_of
 from hhodmd_engine.fitting.paper import squared_errors
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import adjoint
-from hhodmd_engine.summary import Trial
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.schema.summary import Trial
 
 _SHORTEST_RECORD = 10
 _SMALLEST_SCORE = 1e-4

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Reals
+from hhodmd_engine.runtime.arrays import Array, Reals
 
 # A Gram matrix squares the condition number: singular values and errors below this share need QR or a direct pass.
 GRAM_PRECISION = 1e-5

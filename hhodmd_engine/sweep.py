@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhodmd_engine.arrays import Indices, Reals
 from hhodmd_engine.fitting.fitter import Fitter
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.hierarchy import cluster, labels
 from hhodmd_engine.holdout import Holdout
-from hhodmd_engine.report import Reporter
-from hhodmd_engine.summary import PersistentFrequency, Sweep, SweepRow
+from hhodmd_engine.results.summarise import Reporter
+from hhodmd_engine.runtime.arrays import Indices, Reals
+from hhodmd_engine.schema.summary import PersistentFrequency, Sweep, SweepRow
 
 _NEARLY_BEST = 1.1
 _EQUAL_FORECASTS = 1e-3

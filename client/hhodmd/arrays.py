@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from hhodmd.connection import Connection, present
 from hhodmd.payload import BLOCK_BYTES, Block, Part, Payload
-from hhodmd_engine.arrays import Array
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import validated
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import validated
 
 _NUMBERS_IN_A_QUERY = 1500  # the server takes queries of up to 60 kB
 

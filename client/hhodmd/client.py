@@ -11,8 +11,8 @@ from hhodmd.datasets import RemoteDataset, described, imported
 from hhodmd.discovery import locate
 from hhodmd.jobs import Job
 from hhodmd.progress import Progress, reporting
-from hhodmd_engine.errors import HhodmdError, validated
-from hhodmd_engine.spec import Spec, split_options
+from hhodmd_engine.schema.errors import HhodmdError, validated
+from hhodmd_engine.schema.spec import Spec, split_options
 from hhodmd_store.documents import Account, DatasetDocument, JobDocument, JobStatus, LiveRequest, Page, UploadDocument
 from hhodmd_store.problems import Refusal
 

@@ -7,14 +7,14 @@ from hhodmd.connection import Connection
 from hhodmd.handle import Handle
 from hhodmd.jobs import Job
 from hhodmd.progress import Progress
-from hhodmd_engine import notebook
-from hhodmd_engine.description import DatasetInfo, Description
-from hhodmd_engine.errors import SpecError, listing, validated
-from hhodmd_engine.spec import Spec, split_options
+from hhodmd_engine.schema.description import DatasetInfo, Description
+from hhodmd_engine.schema.errors import SpecError, listing, validated
+from hhodmd_engine.schema.spec import Spec, split_options
+from hhodmd_engine.text import notebook, overview
 from hhodmd_store.documents import DatasetDocument, ImportRequest, JobDocument, JobRequest
 
 if TYPE_CHECKING:
-    from hhodmd_engine.arrays import Array
+    from hhodmd_engine.runtime.arrays import Array
 
 
 class RemoteDataset(Handle[DatasetDocument]):
@@ -69,7 +69,7 @@ class RemoteDataset(Handle[DatasetDocument]):
         facts = {"Dataset": f"{dataset.id} ({dataset.filename})", "Status": dataset.status}
         if dataset.error:
             return facts | {"Error": dataset.error.detail}
-        return facts | (notebook.dataset_facts(dataset.info) if dataset.info else {})
+        return facts | (overview.dataset_facts(dataset.info) if dataset.info else {})
 
     def _repr_html_(self) -> str:
         return notebook.html(self.facts(), notes=self.document.info.notes if self.document.info else [])

@@ -17,7 +17,7 @@ from platformdirs import user_state_path
 from pydantic import BaseModel, ValidationError
 
 from hhodmd.errors import Unreachable
-from hhodmd_engine.errors import SpecError, listing
+from hhodmd_engine.schema.errors import SpecError, listing
 from hhodmd_store import defaults
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}

@@ -8,7 +8,7 @@ import httpx
 
 from hhodmd.connection import SLOW_ANSWER, Connection
 from hhodmd.progress import Progress
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.schema.errors import SpecError
 
 
 def download(

@@ -1,6 +1,6 @@
 """What can go wrong only between a client and a server. Each is an HhodmdError, like the server's own refusals."""
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 
 
 class Unreachable(HhodmdError):

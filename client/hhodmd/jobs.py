@@ -9,12 +9,12 @@ from hhodmd.downloads import download
 from hhodmd.errors import JobCancelled
 from hhodmd.handle import Handle
 from hhodmd.progress import Progress, reporting, silent
-from hhodmd_engine import notebook
-from hhodmd_engine.errors import validated
 from hhodmd_engine.exports import ExportOptions
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.catalogue import figure_format
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.errors import validated
+from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.text import notebook
 from hhodmd_store.documents import JobDocument
 
 if TYPE_CHECKING:

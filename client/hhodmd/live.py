@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hhodmd.arrays import as_bytes
 from hhodmd.connection import Connection, present, route
 from hhodmd.datasets import RemoteDataset
-from hhodmd_engine.errors import DataError, SpecError
+from hhodmd_engine.schema.errors import DataError, SpecError
 from hhodmd_store.documents import DatasetDocument, LiveRequest
 
 

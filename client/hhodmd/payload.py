@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hhodmd_engine.errors import DataError
-from hhodmd_engine.paths import data_path
+from hhodmd_engine.runtime.paths import data_path
+from hhodmd_engine.schema.errors import DataError
 
 BLOCK_BYTES = 2**20
 Block = bytes | memoryview

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from hhodmd import arrays
 from hhodmd.connection import Connection, route
 from hhodmd.progress import Progress
-from hhodmd_engine.arrays import Array, Complexes, MappedNpz
-from hhodmd_engine.result import Result
-from hhodmd_engine.result_file import from_npz
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.result_file import from_npz
+from hhodmd_engine.runtime.arrays import Array, Complexes
+from hhodmd_engine.runtime.npz import MappedNpz
+from hhodmd_engine.schema.summary import Summary
 
 if TYPE_CHECKING:
     from hhodmd.jobs import Job

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hhodmd.discovery import announced
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import defaults, users
 from hhodmd_store.settings import Settings
 from hhodmd_store.store import Store, opened

@@ -7,7 +7,7 @@ from contextlib import suppress
 from hhodmd.connection import SLOW_ANSWER, Connection, Setback, route
 from hhodmd.payload import Block, Payload
 from hhodmd.progress import Progress
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.documents import Page, UploadDocument
 from hhodmd_store.problems import Refusal
 

@@ -6,12 +6,12 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from hhodmd_engine.errors import SpecError, suggestion, unknown_variable, validated
 from hhodmd_engine.exports.catalogue import EXPORTS, ExportName, ExportOptions, Source, standard_exports
+from hhodmd_engine.schema.errors import SpecError, suggestion, unknown_variable, validated
 
 if TYPE_CHECKING:
-    from hhodmd_engine.dataset import Dataset
-    from hhodmd_engine.result import Result
+    from hhodmd_engine.data.dataset import Dataset
+    from hhodmd_engine.results.result import Result
 
 __all__ = ["EXPORTS", "ExportName", "ExportOptions", "export", "standard_exports"]
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hhodmd_engine.description import FROM_NUMPY, MAX_VARIABLES, Name
 from hhodmd_engine.figures.catalogue import FIELD, MODES, SWEEP, Entry
 from hhodmd_engine.figures.options import Index
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.description import FROM_NUMPY, MAX_VARIABLES, Name
+from hhodmd_engine.schema.summary import Summary
 
 if TYPE_CHECKING:
-    from hhodmd_engine.dataset import Dataset
-    from hhodmd_engine.result import Result
+    from hhodmd_engine.data.dataset import Dataset
+    from hhodmd_engine.results.result import Result
 
 ExportName = Literal[
     "report.html",

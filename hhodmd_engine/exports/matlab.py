@@ -9,12 +9,12 @@ from typing import IO, Any
 import numpy as np
 from scipy.io import savemat
 
-from hhodmd_engine.arrays import Complexes
-from hhodmd_engine.errors import LimitError
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.views import remembering
-from hhodmd_engine.result import Result
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.runtime.arrays import Complexes
+from hhodmd_engine.schema.errors import LimitError
 
 _LARGEST_STRUCT = 2**31 - 2**20  # bytes; the format allows 2 GiB for each variable
 _LONGEST_STEM = 50  # of the 63 letters that a name may have

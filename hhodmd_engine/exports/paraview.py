@@ -10,13 +10,13 @@ from urllib.parse import quote
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array
-from hhodmd_engine.errors import DataError
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.section import page_rank
 from hhodmd_engine.figures.views import remembering
-from hhodmd_engine.result import Result
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import DataError
 
 _MODES_BY_DEFAULT = 5
 _LONGEST_NAME = 56  # bytes

@@ -8,7 +8,7 @@ from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.exports.markup import environment
 from hhodmd_engine.figures import FIGURES, FigureFormat, render, standard_figures
 from hhodmd_engine.figures.catalogue import MEDIA_TYPES
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.summary import Summary
 
 _SHOWN_AS_TABLE = "clusters"
 

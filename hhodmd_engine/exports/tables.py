@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hhodmd_engine.exports.catalogue import Source
-from hhodmd_engine.summary import Errors, Mode
+from hhodmd_engine.schema.summary import Errors, Mode
 
 # A spreadsheet takes a cell that starts with a sign, a digit or the like for a formula, a number or a date.
 _NOT_TEXT = re.compile(

@@ -8,16 +8,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hhodmd_engine.errors import validated
 from hhodmd_engine.figures.catalogue import FIGURES, FigureFormat, FigureKind, figure_format, standard_figures
 from hhodmd_engine.figures.options import FigureOptions
+from hhodmd_engine.schema.errors import validated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hhodmd_engine.dataset import Dataset
+    from hhodmd_engine.data.dataset import Dataset
     from hhodmd_engine.figures.scene import Scene
-    from hhodmd_engine.result import Result
+    from hhodmd_engine.results.result import Result
 
 __all__ = [
     "FIGURES",

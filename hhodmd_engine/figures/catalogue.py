@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
-from hhodmd_engine.errors import SpecError, listing, suggestion
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.errors import SpecError, listing, suggestion
+from hhodmd_engine.schema.summary import Summary
 
 FigureKind = Literal[
     "spectrum",

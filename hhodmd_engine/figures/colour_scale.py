@@ -5,9 +5,9 @@ from math import pi
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Reals
 from hhodmd_engine.figures.options import Part
 from hhodmd_engine.figures.palette import CYCLIC, DIVERGING, SEQUENTIAL
+from hhodmd_engine.runtime.arrays import Array, Complexes, Reals
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from hhodmd_engine.errors import listing
 from hhodmd_engine.figures.labels import leading_frequencies, percent, with_unit
 from hhodmd_engine.figures.palette import INK, colour, marker
 from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.figures.style import PAGE_WIDTH, Sheet, legend_above, literal, name_ticks, sheet
-from hhodmd_engine.summary import Iteration, Summary, Sweep, SweepRow
+from hhodmd_engine.schema.errors import listing
+from hhodmd_engine.schema.summary import Iteration, Summary, Sweep, SweepRow
 
 _ERRORS = {"rrmse_scaled": "RRMSE, scaled", "rrmse_original": "RRMSE, original", "rrmse_mean": "RRMSE, mean"}
 _RANKS = ("1st", "2nd", "3rd")

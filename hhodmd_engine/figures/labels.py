@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hhodmd_engine.summary import Cluster, Mode, Summary
+from hhodmd_engine.schema.summary import Cluster, Mode, Summary
 
 _SECONDS = ("s", "sec", "second", "seconds")
 

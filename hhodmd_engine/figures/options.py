@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hhodmd_engine.description import FROM_NUMPY, MAX_AXES, Name
+from hhodmd_engine.schema.description import FROM_NUMPY, MAX_AXES, Name
 
 Part = Literal["peak", "real", "imag", "abs", "phase"]
 Index = Annotated[int, Field(ge=0, le=10**9)]

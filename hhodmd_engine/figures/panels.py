@@ -12,11 +12,11 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.palette import MASKED, colour
 from hhodmd_engine.figures.section import Section
 from hhodmd_engine.figures.style import PAGE_WIDTH, Sheet, literal
+from hhodmd_engine.runtime.arrays import Array, Reals
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _FEW_POINTS = 40  # on a line: each gets a marker

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hhodmd_engine.arrays import Indices, Reals
+from hhodmd_engine.runtime.arrays import Indices, Reals
 
 Range = tuple[float, float]
 

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from hhodmd_engine.errors import LimitError
 from hhodmd_engine.figures.catalogue import FIGURES, FigureFormat
 from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.figures.style import MARGIN, house_style
+from hhodmd_engine.schema.errors import LimitError
 
 _MOST_PIXELS, _MOST_PIXELS_A_FRAME = 50_000_000, 5_000_000
 _FRAME_MILLISECONDS = 70

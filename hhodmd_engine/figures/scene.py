@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.errors import DataError, SpecError, unknown_variable
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.figures.colour_scale import largest
 from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.options import FigureOptions, Part
 from hhodmd_engine.figures.section import Section, section_of
 from hhodmd_engine.figures.views import at_cells, remembering
-from hhodmd_engine.result import Result
-from hhodmd_engine.summary import Mode, Summary
-from hhodmd_engine.timeline import Timeline
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.schema.errors import DataError, SpecError, unknown_variable
+from hhodmd_engine.schema.summary import Mode, Summary
 
 _ROWS_BY_DEFAULT = 4
 _MODES_BY_DEFAULT = 3

@@ -6,11 +6,11 @@ from math import prod
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.errors import SpecError, listing
+from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.figures.options import FigureOptions
 from hhodmd_engine.figures.raster import Range, nearest_along, nearest_in_plane
-from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.schema.errors import SpecError, listing
 
 _MOST_ON_A_LINE = 20_000
 _FEWEST_FOR_A_PICTURE = 30  # scattered points; fewer are probes, and are listed by number

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from hhodmd_engine.errors import SpecError
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.history import mode_histories
 from hhodmd_engine.figures.options import Part
@@ -13,6 +12,7 @@ from hhodmd_engine.figures.palette import GREY, colour
 from hhodmd_engine.figures.panels import Panel, Panels
 from hhodmd_engine.figures.scene import Scene, at_peak, part_of
 from hhodmd_engine.figures.style import literal
+from hhodmd_engine.schema.errors import SpecError
 
 _FRAMES = 24
 

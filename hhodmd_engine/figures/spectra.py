@@ -8,7 +8,7 @@ from hhodmd_engine.figures.labels import cluster_name, with_unit
 from hhodmd_engine.figures.palette import GREY, colour, marker
 from hhodmd_engine.figures.scene import Scene, mean_amplitudes
 from hhodmd_engine.figures.style import PAGE_WIDTH, legend_above, literal, sheet
-from hhodmd_engine.summary import Mode
+from hhodmd_engine.schema.summary import Mode
 
 _WEAKEST_SHOWN = 1e-12  # of the strongest amplitude
 

@@ -11,7 +11,7 @@ from hhodmd_engine.figures.labels import with_unit
 from hhodmd_engine.figures.palette import INK, MASKED, SEQUENTIAL, colour
 from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.figures.style import PAGE_WIDTH, literal, name_ticks, sheet
-from hhodmd_engine.summary import Sweep
+from hhodmd_engine.schema.summary import Sweep
 
 _MOST_TICKS = 8
 _MOST_NUMBERED = 20  # columns over all maps; more leave no room to print each error

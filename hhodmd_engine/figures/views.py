@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Indices
-from hhodmd_engine.result import FieldSource, Result
+from hhodmd_engine.results.result import FieldSource, Result
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices
 
 
 def remembering(result: Result) -> Result:

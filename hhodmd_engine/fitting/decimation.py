@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hhodmd_engine.arrays import Array
 from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.runtime.arrays import Array
 
 _FILTER_HALF_WIDTH = 5  # in strides
 _PASSBAND = 0.3  # cycles per stride that the filter leaves nearly whole

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hhodmd_engine.arrays import Array, Complexes
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import Svd, adjoint, gram, squared_norms, svd, svd_from_gram, triangle
+from hhodmd_engine.runtime.arrays import Array, Complexes
 
 _DELAY_BLOCK_ENTRIES = 2**21
 _NORMAL_EQUATIONS_CONDITION = 1e10

@@ -5,7 +5,7 @@ from math import isqrt
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 
 _CROWDED = 0.6
 _VANISHED = 1e-100  # smaller values would become subnormal in products, which processors handle very slowly

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fields import direct_errors
 from hhodmd_engine.fitting.decimation import decimated
 from hhodmd_engine.fitting.dmd import delay_svd, exponents_of
@@ -16,10 +15,11 @@ from hhodmd_engine.fitting.paper import MOST_REPEATS, PaperFit
 from hhodmd_engine.fitting.refinement import EXACT, refine
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import Svd, adjoint, svd
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.spec import Scaling, Spec
 from hhodmd_engine.sketch.build import Sketch
-from hhodmd_engine.spec import Scaling, Spec
-from hhodmd_engine.workers import Workers
 
 
 class Fitter:

@@ -7,12 +7,12 @@ from math import prod
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.model import Projection
 from hhodmd_engine.linalg import adjoint, squared_norms, svd
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.threads import Outcome, Workers
 from hhodmd_engine.sketch.build import Sketch
-from hhodmd_engine.workers import Outcome, Workers
 
 _RUN_ROWS = 2048  # over all sources: they stay in the cache
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.decimation import at_full_rate
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.model import Model, basis_of
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import adjoint, gram, squared_norms
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.sketch.covariance import Covariance
 
 SLOW = 0.3  # |ln mu| K below which a mode is nearly a constant, and would cancel against the mean

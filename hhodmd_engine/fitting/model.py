@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.linalg import Svd
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,20 +5,20 @@ from math import prod
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.fitting import hosvd
 from hhodmd_engine.fitting.dmd import dmd_d
 from hhodmd_engine.fitting.model import Model, Projection
 from hhodmd_engine.fitting.settings import Settings
 from hhodmd_engine.linalg import Svd, adjoint
-from hhodmd_engine.resources import WORKING_COPIES, Resources
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.resources import WORKING_COPIES, Resources
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.description import Description
 from hhodmd_engine.sketch.build import Sketch, build_sketch
 from hhodmd_engine.sketch.covariance import ALL, Covariance
-from hhodmd_engine.tensor import Tensor
-from hhodmd_engine.timeline import Timeline
-from hhodmd_engine.workers import Workers
 
 MOST_REPEATS = 50
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.least_squares import inverse
 from hhodmd_engine.fitting.model import basis_of
 from hhodmd_engine.linalg import squared_norms
+from hhodmd_engine.runtime.arrays import Array, Reals
 
 
 def prune(exponents: Exponents, reduced: Array, residual: float, *, offset: bool) -> Exponents:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.fitting import varpro
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.least_squares import SLOW, refitted
 from hhodmd_engine.fitting.model import Model
 from hhodmd_engine.fitting.pruning import merge_closest, prune
 from hhodmd_engine.linalg import squared_norms
+from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.sketch.build import Sketch
 
 EXACT = 1e-6  # errors below this count as equal

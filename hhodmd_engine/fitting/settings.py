@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hhodmd_engine.spec import Scaling
+from hhodmd_engine.schema.spec import Scaling
 
 
 @dataclass(frozen=True, kw_only=True)

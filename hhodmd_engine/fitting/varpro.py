@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Complexes
 from hhodmd_engine.fitting.exponents import Exponents
 from hhodmd_engine.fitting.least_squares import SLOW
 from hhodmd_engine.linalg import adjoint, gram, squared_norms
+from hhodmd_engine.runtime.arrays import Array, Complexes
 
 _MOST_STEPS = 30
 _FIRST_DAMPING = 1e-2

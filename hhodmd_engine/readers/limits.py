@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hhodmd_engine.errors import LimitError
+from hhodmd_engine.schema.errors import LimitError
 
 MAX_NESTING = 32  # folders within folders, groups within groups, files that name files
 _ALWAYS_ALLOWED = 128 * 2**20  # a small file of mostly zeros may well expand a thousand times

@@ -5,13 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import validated
-from hhodmd_engine.paths import data_path
+from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import NO_LIMITS
 from hhodmd_engine.readers.source import Source
+from hhodmd_engine.runtime.paths import data_path
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import validated
 
 
 def read(path: str | PathLike[str], description: Description | None = None, **options: Any) -> Dataset:
@@ -30,5 +30,6 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
             limits=NO_LIMITS,
             size=1,
             root=None,
+            reader=read_source,
         )
-        return read_source(source).dataset(description)
+        return source.read().dataset(description)

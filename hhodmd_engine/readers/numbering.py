@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhodmd_engine.arrays import Reals
-from hhodmd_engine.errors import DataError
+from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
 from hhodmd_engine.readers.source import Source
-from hhodmd_engine.timeline import MIN_SNAPSHOTS
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.errors import DataError
 
 NUMBERS_AS_TIMES = "*"  # the times_key that takes each snapshot's time from its name
 _NUMBER = re.compile(r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]\d{1,2})?")

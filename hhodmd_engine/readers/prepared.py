@@ -11,15 +11,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import BaseModel
 
-from hhodmd_engine.arrays import Array, MappedNpz, write_npz
-from hhodmd_engine.dataset import AxisRole, Dataset
-from hhodmd_engine.description import DatasetInfo, Description
-from hhodmd_engine.errors import DataError
-from hhodmd_engine.geometry import Geometry
+from hhodmd_engine.data.dataset import AxisRole, Dataset
+from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import ReadLimits
 from hhodmd_engine.readers.source import Source
-from hhodmd_engine.resources import Progress
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.npz import MappedNpz, write_npz
+from hhodmd_engine.runtime.resources import Progress
+from hhodmd_engine.schema.description import DatasetInfo, Description
+from hhodmd_engine.schema.errors import DataError
 
 FORMAT_VERSION = 1
 _MANIFEST, _ARRAYS, _CONVERTED = "manifest.json", "arrays.npz", "converted.npy"
@@ -64,18 +65,17 @@ def prepare(
     source, folder = source.resolve(), folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
-        reading = read_source(
-            Source(
-                path=source,
-                name=filename or "The upload",
-                description=description,
-                scratch=Path(scratch),
-                limits=limits,
-                size=source.stat().st_size,
-                root=(root or source).resolve(),
-                progress=progress,
-            )
-        )
+        reading = Source(
+            path=source,
+            name=filename or "The upload",
+            description=description,
+            scratch=Path(scratch),
+            limits=limits,
+            size=source.stat().st_size,
+            root=(root or source).resolve(),
+            progress=progress,
+            reader=read_source,
+        ).read()
         dataset = reading.dataset(description)
         info = dataset.info()
         values = reading.values.path

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from hhodmd_engine.arrays import Array, Reals
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import DataError, unknown_variable
-from hhodmd_engine.geometry import Geometry
-from hhodmd_engine.readers.source import Source
-from hhodmd_engine.readers.values import Mapped
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.description import Description
 
 _COMPONENTS = {2: "x y", 3: "x y z", 6: "xx xy xz yy yz zz", 9: "xx xy xz yx yy yz zx zy zz"}
 
@@ -64,25 +63,31 @@ class Facts:
 
 
 @dataclass(frozen=True, eq=False)
+class Mapped:
+    """An array that views a file from `offset` on, in any axis order."""
+
+    path: Path
+    offset: int
+    array: Array
+
+    @classmethod
+    def of(
+        cls, path: Path, offset: int, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
+    ) -> "Mapped":
+        return cls(path, offset, np.ndarray(shape, dtype, np.memmap(path, mode="r"), offset, order=order))
+
+    def viewed(self, view: Array) -> "Mapped":
+        """The same file under a view that starts at the same number: a transpose, a reshape or a leading part."""
+        return Mapped(self.path, self.offset, view)
+
+
+@dataclass(frozen=True, eq=False)
 class Reading:
     values: Mapped
     facts: Facts
 
     def dataset(self, description: Description) -> Dataset:
         return self.facts.dataset(self.values.array, description)
-
-
-def chosen_fields(source: Source, available: list[str]) -> list[str]:
-    """The fields that `key` lists, or all."""
-    if not available:
-        raise DataError(f"{source.name} has no field that every snapshot holds. Check what was written.")
-    if (key := source.description.key) is None:
-        return available
-    chosen = [key] if key in available else [name.strip() for name in key.split(",")]
-    for name in chosen:
-        if name not in available:
-            raise unknown_variable(name, available, "key")
-    return chosen
 
 
 def component_names(name: str, count: int) -> list[str]:

@@ -1,15 +1,17 @@
 """What every reader is given."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import DataError
 from hhodmd_engine.readers.limits import ReadLimits
-from hhodmd_engine.resources import Progress
+from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.runtime.resources import Progress
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import DataError, unknown_variable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +23,12 @@ class Source:
     limits: ReadLimits
     size: int  # the bytes that were sent, against which expansion is measured
     root: Path | None  # links and references may not leave this; None for the user's own files
+    reader: Callable[["Source"], Reading]  # of any format: a container needs it for the files that it holds
     progress: Progress | None = None
     unpacked: int = 0  # how many archives this came out of
+
+    def read(self) -> Reading:
+        return self.reader(self)
 
     def at(self, path: Path, name: str) -> "Source":
         return replace(self, path=path, name=name)
@@ -65,3 +71,16 @@ class Source:
         for option in options:
             if getattr(self.description, option) is not None:
                 raise DataError(f"{self.name} is {kind}, to which {option} does not apply. Leave {option} out.", option)
+
+
+def chosen_fields(source: Source, available: list[str]) -> list[str]:
+    """The fields that `key` lists, or all."""
+    if not available:
+        raise DataError(f"{source.name} has no field that every snapshot holds. Check what was written.")
+    if (key := source.description.key) is None:
+        return available
+    chosen = [key] if key in available else [name.strip() for name in key.split(",")]
+    for name in chosen:
+        if name not in available:
+            raise unknown_variable(name, available, "key")
+    return chosen

@@ -3,40 +3,19 @@
 import os
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from math import prod
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hhodmd_engine.arrays import Array
-from hhodmd_engine.errors import DataError
+from hhodmd_engine.readers.reading import Mapped
 from hhodmd_engine.readers.source import Source
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import DataError
 
 BLOCK_BYTES = 4 * 2**20  # small enough to stay in the processor's cache between reading and writing
 _NPY_START = b"\x93NUMPY\x01\x00"
 _NPY_HEADER_BYTES = 256  # fixed, so that the shape can be filled in last
-
-
-@dataclass(frozen=True, eq=False)
-class Mapped:
-    """An array that views a file from `offset` on, in any axis order."""
-
-    path: Path
-    offset: int
-    array: Array
-
-    @classmethod
-    def of(
-        cls, path: Path, offset: int, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
-    ) -> "Mapped":
-        return cls(path, offset, np.ndarray(shape, dtype, np.memmap(path, mode="r"), offset, order=order))
-
-    def viewed(self, view: Array) -> "Mapped":
-        """The same file under a view that starts at the same number: a transpose, a reshape or a leading part."""
-        return Mapped(self.path, self.offset, view)
 
 
 def write_values(source: Source, blocks: Iterable[Array], shape: Sequence[int], dtype: DTypeLike) -> Mapped:

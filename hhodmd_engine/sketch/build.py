@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.data.tensor import Tensor, Tile
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.threads import Outcome, Task, Workers
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.statistics import Statistics, scan
-from hhodmd_engine.tensor import Tensor, Tile
-from hhodmd_engine.workers import Outcome, Task, Workers
 
 LONGEST_TRUNCATED_AXIS = 2000
 # A point this small beside the largest so far adds less than round-off to a Gram matrix. Most species are

@@ -10,14 +10,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, MappedNpz, write_npz
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.npz import MappedNpz, write_npz
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.threads import Workers
 from hhodmd_engine.sketch.build import Report, Sketch, build_sketch
 from hhodmd_engine.sketch.covariance import FORMS, Covariance
 from hhodmd_engine.sketch.statistics import Statistics
-from hhodmd_engine.tensor import Tensor
 from hhodmd_engine.version import __version__
-from hhodmd_engine.workers import Workers
 
 _KEPT_PER_DATASET = 8
 

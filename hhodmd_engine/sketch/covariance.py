@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
 from hhodmd_engine.linalg import Svd, adjoint, gram, squared_norms, svd, svd_from_gram, triangle
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.resources import Resources
 
 ALL = slice(None)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from hhodmd_engine.arrays import Array, Indices, Reals
-from hhodmd_engine.errors import DataError, SpecError, listing
+from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.linalg import squared_norms
-from hhodmd_engine.spec import Scaling
-from hhodmd_engine.tensor import Tensor, Tile, shape_of
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.schema.errors import DataError, SpecError, listing
+from hhodmd_engine.schema.spec import Scaling
 
 _SQUARABLE = 1e140  # beyond this, or below its inverse, sums of squares leave the range of float64
 _LARGE_MEAN = 100  # in swings

@@ -13,8 +13,8 @@ import numpy as np
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
-from hhodmd_engine.arrays import Array
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.query import Integers
 from hhodmd_store.documents import ArrayDocument
 from hhodmd_store.problems import refusal

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPBearer
 
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.result import Result
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.results.result import Result
 from hhodmd_service.auth import Caller, unauthorized
 from hhodmd_store import datasets, jobs
 from hhodmd_store.sources import open_values

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import database
 from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, problem
 

@@ -8,8 +8,8 @@ from fastapi.dependencies.models import Dependant
 from pydantic import BeforeValidator, FiniteFloat
 from starlette.datastructures import QueryParams
 
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import SpecError, suggestion, validated
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import SpecError, suggestion, validated
 
 
 def split_commas(values: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from celery import Celery
 from kombu.transport import memory
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.tables import new_id
 
 TASK = "hhodmd.work"

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from hhodmd_engine.description import MAX_AXES, DatasetInfo, Description
-from hhodmd_engine.errors import SpecError, validated
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.schema.description import MAX_AXES, DatasetInfo, Description
+from hhodmd_engine.schema.errors import SpecError, validated
+from hhodmd_engine.schema.spec import Spec
 from hhodmd_store.problems import Problem
 
 Item = TypeVar("Item")

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from hhodmd_engine.errors import DataError, LimitError, listing
+from hhodmd_engine.schema.errors import DataError, LimitError, listing
 from hhodmd_store.problems import refusal
 
 MAX_ENTRIES = 1_000_000

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hhodmd_engine.description import Description
 from hhodmd_engine.readers import ReadLimits
+from hhodmd_engine.schema.description import Description
 from hhodmd_store import access, datasets, imports, uploads
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ImportRequest

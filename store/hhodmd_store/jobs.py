@@ -5,10 +5,10 @@ import time
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hhodmd_engine.plan import make_plan
-from hhodmd_engine.resources import Resources
-from hhodmd_engine.result import Result
-from hhodmd_engine.result_file import load
+from hhodmd_engine.data.plan import make_plan
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.result_file import load
+from hhodmd_engine.runtime.resources import Resources
 from hhodmd_store import access, datasets, leases, quotas, webhooks
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ACTIVE, JobRequest, JobStatus

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
 
-from hhodmd_engine.errors import DataError
+from hhodmd_engine.schema.errors import DataError
 from hhodmd_store import access, datasets, quotas
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import LiveRequest

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hhodmd_engine.errors import DataError, HhodmdError, LimitError, SpecError
+from hhodmd_engine.schema.errors import DataError, HhodmdError, LimitError, SpecError
 
 Kind = Literal[
     "bad-request",

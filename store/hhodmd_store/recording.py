@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel
 
-from hhodmd_engine.arrays import Array
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import DatasetInfo, Description
-from hhodmd_engine.errors import DataError, SpecError
-from hhodmd_engine.timeline import MIN_SNAPSHOTS
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.description import DatasetInfo, Description
+from hhodmd_engine.schema.errors import DataError, SpecError
 from hhodmd_store.files import SOURCE
 
 TIME_TYPE = np.dtype("<f8")

@@ -8,7 +8,7 @@ import psutil
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from hhodmd_engine.resources import usable_cores
+from hhodmd_engine.runtime.resources import usable_cores
 from hhodmd_store import defaults
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hhodmd_engine import readers
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.description import DatasetInfo, Description
-from hhodmd_engine.resources import Progress
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.runtime.resources import Progress
+from hhodmd_engine.schema.description import DatasetInfo, Description
 from hhodmd_store import imports
 from hhodmd_store.files import OUTPUT, SOURCE
 from hhodmd_store.problems import Problem, refusal

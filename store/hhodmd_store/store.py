@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.bell import Bell
 from hhodmd_store.database import Database
 from hhodmd_store.files import Files, remove

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.defaults import KEY_FILE
 from hhodmd_store.files import link_or_copy, sync
 from hhodmd_store.store import Store

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import httpx
 from sqlalchemy import select, update
 
-from hhodmd_engine.errors import listing
+from hhodmd_engine.schema.errors import listing
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
 from hhodmd_store.tables import JobRow

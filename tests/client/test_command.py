@@ -20,7 +20,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from hhodmd.cli.failure import ExitCode, explained
-from hhodmd_engine import Summary, analyze, load, notebook
+from hhodmd_engine import Summary, analyze, load
+from hhodmd_engine.text import overview
 from hhodmd_store.problems import refusal
 from tests.client.flames import FLAGS, flame, leading_frequency
 from tests.server.running import start_server
@@ -161,7 +162,7 @@ def test_a_long_sweep_lists_its_best_setting_whatever_its_error():
     summary = analyze(flame(), dt=1e-3, names=["T", "OH"], d=list(range(1, 33)), svd_tol=1e-6).summary()
     worst = max(range(32), key=lambda row: summary.sweep.rows[row].rrmse_mean)
     chosen = summary.model_copy(update={"sweep": summary.sweep.model_copy(update={"best": worst})})
-    table = notebook.summary_tables(chosen)[-1]
+    table = overview.summary_tables(chosen)[-1]
     assert len(table.rows) == 30
     assert [row[1] for row in table.rows if "(best)" in row[-1]] == [str(worst + 1)]
 

@@ -180,7 +180,7 @@ def test_a_mapped_tensor_with_everything_spilled_to_disk_gives_the_same_result(t
     tensor = np.array([wave(points=600), wave(points=600, frequency=25) ** 3]).reshape(2, 20, 30, 200)
     expected = analyze(tensor, dt=DT, variable_axis=0, **options).reconstruct("v1")
     np.save(tmp_path / "tensor.npy", tensor)
-    monkeypatch.setattr("hhodmd_engine.resources.SPILL_BYTES", 1000)
+    monkeypatch.setattr("hhodmd_engine.runtime.resources.SPILL_BYTES", 1000)
     mapped = np.load(tmp_path / "tensor.npy", mmap_mode="r")
     found = analyze(mapped, dt=DT, variable_axis=0, resources=Resources(scratch_dir=tmp_path), **options)
     assert relative_error(found.reconstruct("v1"), expected) < 1e-10

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hhodmd_engine import DataError, Dataset, Description, HhodmdError, LimitError, Resources, analyze
+from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.linalg import svd_from_gram
-from hhodmd_engine.timeline import Timeline
 from tests.engine.data import frequencies, mean_error, mixture, relative_error, run
 from tests.support import DT, wave
 
@@ -21,8 +21,8 @@ def test_every_order_of_the_axes_in_memory_gives_one_result(monkeypatch, order, 
     tensor[1, 2, 3] = np.nan
     options = options | {"d": 4, "svd_tol": 0.02, "weights": np.arange(1.0, 64).reshape(7, 9)}
     expected = run(tensor, **options)
-    monkeypatch.setattr("hhodmd_engine.tensor._BLOCK_ENTRIES", 800)
-    monkeypatch.setattr("hhodmd_engine.tensor._INTERLEAVED_BLOCK_ENTRIES", 800)
+    monkeypatch.setattr("hhodmd_engine.data.tensor._BLOCK_ENTRIES", 800)
+    monkeypatch.setattr("hhodmd_engine.data.tensor._INTERLEAVED_BLOCK_ENTRIES", 800)
     found = run(tensor.transpose(order).copy().transpose(np.argsort(order)), **options)
     assert [c.ranks for c in found.summary().clusters] == [c.ranks for c in expected.summary().clusters]
     assert mean_error(found) == pytest.approx(mean_error(expected))

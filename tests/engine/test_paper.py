@@ -81,7 +81,7 @@ def test_random_tensors_match_the_dense_equations(seed, variables, space, snapsh
 @pytest.mark.parametrize("complex_data", [False, True])
 @pytest.mark.parametrize("svd_tol", [0.02, 1e-8])
 def test_tensors_of_many_blocks_match_the_dense_equations(monkeypatch, reduction, complex_data, svd_tol):
-    monkeypatch.setattr("hhodmd_engine.tensor._BLOCK_ENTRIES", 900)
+    monkeypatch.setattr("hhodmd_engine.data.tensor._BLOCK_ENTRIES", 900)
     tensor = mixture(3, (4, 7, 9, 6, 40), noise=svd_tol / 100, complex_data=complex_data)
     assert_matches_dense(tensor, tolerance_step=0.005, scaling="range", d=3, svd_tol=svd_tol, reduction=reduction)
 
@@ -89,8 +89,8 @@ def test_tensors_of_many_blocks_match_the_dense_equations(monkeypatch, reduction
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("complex_data", [False, True])
 def test_variables_that_move_in_a_small_region_match_the_dense_equations(monkeypatch, order, complex_data):
-    monkeypatch.setattr("hhodmd_engine.tensor._BLOCK_ENTRIES", 1500)
-    monkeypatch.setattr("hhodmd_engine.tensor._INTERLEAVED_BLOCK_ENTRIES", 8000)
+    monkeypatch.setattr("hhodmd_engine.data.tensor._BLOCK_ENTRIES", 1500)
+    monkeypatch.setattr("hhodmd_engine.data.tensor._INTERLEAVED_BLOCK_ENTRIES", 8000)
     region = np.zeros((3, 14, 12, 13, 1))
     region[0, 1:12, 2:, :9] = region[1, 4:13, :10, 3:] = region[2, 2:9, 1:11, 2:11] = 1
     tensor = np.asarray(1 + region * mixture(3, (3, 14, 12, 13, 40), complex_data=complex_data), order=order)

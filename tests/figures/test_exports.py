@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from scipy.io import loadmat
 
 from hhodmd_engine import HhodmdError, Summary, analyze, load
+from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.exports import EXPORTS, export, standard_exports
 from hhodmd_engine.exports.matlab import _identifiers
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.scene import Scene
-from hhodmd_engine.geometry import Geometry
 from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, travelling
 from tests.support import require, wave
 

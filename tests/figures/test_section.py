@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.raster import nearest_along
 from hhodmd_engine.figures.section import section_of
-from hhodmd_engine.geometry import Geometry
 from tests.figures.cases import X, Y, cloud, ring
 
 

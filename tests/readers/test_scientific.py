@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 from hhodmd_engine import LimitError, read
-from hhodmd_engine.readers import entries
+from hhodmd_engine.readers.arrays import entries
 from tests.readers.helpers import TIMES, cut_short, numbers, refusal, upload
 
 DATA = numbers(2, 3, 5, 12)
@@ -209,7 +209,7 @@ def test_netcdf_dimension_of_species(tmp_path):
 @pytest.mark.parametrize("dtype", ["f8", "c8", "i2"])
 @pytest.mark.parametrize("compressed", [False, True])
 def test_matlab_arrays_are_read_in_blocks(tmp_path, monkeypatch, dtype, compressed):
-    monkeypatch.setattr("hhodmd_engine.readers.matlab.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("hhodmd_engine.readers.arrays.matlab.BLOCK_BYTES", 2**14)
     array = (1000 * numbers(301, 9001) * (1 + 2j if dtype == "c8" else 1)).astype(dtype)
     savemat(path := tmp_path / "a.mat", {"first": np.int8(3), "long_name": array}, do_compression=compressed)
     tracemalloc.start()

@@ -7,7 +7,7 @@ import pytest
 
 from hhodmd_engine import DataError, Spec
 from hhodmd_engine.readers import ReadLimits
-from hhodmd_engine.resources import Resources
+from hhodmd_engine.runtime.resources import Resources
 from hhodmd_store import datasets
 from hhodmd_store.sources import Source
 from hhodmd_worker import work

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hhodmd_engine.resources import Resources
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.schema.spec import Spec
 from hhodmd_store import leases, quotas
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.files import CACHE, remove

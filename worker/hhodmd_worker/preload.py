@@ -15,9 +15,9 @@ vars(spawn).update(_fixup_main_from_path=lambda _: None, _fixup_main_from_name=l
 for module in (
     "hhodmd_worker.work",
     # Loaded on first use otherwise, which would be once in every child.
-    "hhodmd_engine.result_file",
-    "hhodmd_engine.readers.archive",
-    "hhodmd_engine.readers.table",
+    "hhodmd_engine.results.result_file",
+    "hhodmd_engine.readers.containers.archive",
+    "hhodmd_engine.readers.tables.table",
     "numpy.ma",
     "numpy.random",
 ):

@@ -16,8 +16,8 @@ import psutil
 
 from hhodmd_engine.analysis import analyze
 from hhodmd_engine.readers import ReadLimits
-from hhodmd_engine.resources import Progress, Resources
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.runtime.resources import Progress, Resources
+from hhodmd_engine.schema.spec import Spec
 from hhodmd_store.files import RESULT, sync_tree
 from hhodmd_store.problems import Problem, explain, problem
 from hhodmd_store.sources import Source

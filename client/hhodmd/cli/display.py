@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from hhodmd_engine import notebook
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.text import overview
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -36,8 +36,8 @@ def print_summary(summary: Summary, *, as_json: bool) -> None:
     if as_json:
         print_json(summary)
         return
-    print_facts(notebook.summary_facts(summary))
-    for table in notebook.summary_tables(summary):
+    print_facts(overview.summary_facts(summary))
+    for table in overview.summary_tables(summary):
         print()
         print_table(table)
     for warning in summary.warnings:
@@ -53,7 +53,7 @@ def print_facts(facts: Mapping[str, str], notes: Iterable[str] = ()) -> None:
     _console().print(grid)
 
 
-def print_table(table: notebook.Table) -> None:
+def print_table(table: overview.Table) -> None:
     from rich import box
     from rich.table import Column, Table
 

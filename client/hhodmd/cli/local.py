@@ -9,8 +9,9 @@ from hhodmd.cli import display
 from hhodmd.cli.options import Json, Quiet, Server, given_fields
 from hhodmd.cli.outputs import Format, LocalResult, Out, check_folder, is_id, write_folder
 from hhodmd.progress import reporting
-from hhodmd_engine import Description, Spec, notebook
-from hhodmd_engine.errors import SpecError, listing
+from hhodmd_engine import Description, Spec
+from hhodmd_engine.schema.errors import SpecError, listing
+from hhodmd_engine.text import overview
 
 Data = Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder such as an OpenFOAM case.")]
 
@@ -62,4 +63,4 @@ def inspect(
     if as_json:
         display.print_json(info)
     else:
-        display.print_facts(notebook.dataset_facts(info), info.notes)
+        display.print_facts(overview.dataset_facts(info), info.notes)

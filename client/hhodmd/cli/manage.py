@@ -10,7 +10,7 @@ from pydantic import ByteSize
 
 from hhodmd.cli import display
 from hhodmd.cli.options import JobId, Json, Server
-from hhodmd_engine.notebook import Table
+from hhodmd_engine.text.overview import Table
 from hhodmd_store.documents import DatasetDocument, JobDocument, JobStatus
 from hhodmd_store.problems import Refusal, refusal
 

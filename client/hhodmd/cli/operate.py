@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import defaults
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import typer
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from hhodmd.cli.values import Form, read_spec_file
-from hhodmd_engine.description import Description
-from hhodmd_engine.errors import SpecError, suggestion, validated
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import SpecError, suggestion, validated
+from hhodmd_engine.schema.spec import Spec
 
 if TYPE_CHECKING:
     from hhodmd.client import Client

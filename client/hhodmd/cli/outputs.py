@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from hhodmd.cli.display import tell
 from hhodmd.progress import reporting
 from hhodmd_engine import exports, figures
-from hhodmd_engine.errors import SpecError, listing
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.errors import SpecError, listing
+from hhodmd_engine.schema.summary import Summary
 
 if TYPE_CHECKING:
     from hhodmd.progress import Progress

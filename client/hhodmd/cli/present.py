@@ -8,10 +8,10 @@ import typer
 from hhodmd.cli.options import Server, given_fields
 from hhodmd.cli.outputs import RESULT_FILE, Finished, LocalResult, is_id
 from hhodmd_engine import Description
-from hhodmd_engine.errors import DataError, SpecError, listing
 from hhodmd_engine.exports import ExportName, ExportOptions
 from hhodmd_engine.figures import FigureFormat, FigureKind, FigureOptions, standard_figures
 from hhodmd_engine.figures.catalogue import figure_format
+from hhodmd_engine.schema.errors import DataError, SpecError, listing
 
 Source = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, a folder from --out, or a job's id.")]
 Original = Annotated[

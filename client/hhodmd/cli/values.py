@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.schema.errors import SpecError
 
 Schema = dict[str, Any]
 _NOTHING = ("none", "null")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from hhodmd_engine.errors import DataError
+from hhodmd_engine.schema.errors import DataError
 
 _COMMENT = re.compile(r'[ \t"]*(#(?!DIV/0!|N/A|VALUE!|REF!|NUM!|NAME\?|NULL!)|%|!|//)')  # but no spreadsheet error
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none"}

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hhodmd_engine.errors import DataError
 from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.tables.dialect import Dialect, is_comment, without_brackets
 from hhodmd_engine.readers.vocabulary import is_time
+from hhodmd_engine.schema.errors import DataError
 
 _LINES_TRIED = 30
 _MAX_NAME = 200

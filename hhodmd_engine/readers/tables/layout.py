@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-from hhodmd_engine.errors import DataError, LimitError, listing
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.tables.dialect import (
     Dialect,
@@ -20,6 +19,7 @@ from hhodmd_engine.readers.tables.dialect import (
 )
 from hhodmd_engine.readers.tables.header import find_header, name_and_unit, tecplot_header
 from hhodmd_engine.readers.vocabulary import is_time
+from hhodmd_engine.schema.errors import DataError, LimitError, listing
 
 MAX_LINE = 2**23  # characters, in a line and in all the lines above the numbers
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _FEWEST_LINES, _ROWS_JUDGED = 200, 30_000, 8, 16

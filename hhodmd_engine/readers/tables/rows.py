@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from hhodmd_engine.arrays import Reals
-from hhodmd_engine.errors import DataError
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.tables.dialect import is_blank, is_comment, is_number, without_brackets
 from hhodmd_engine.readers.tables.layout import Layout, open_text, read_line
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.errors import DataError
 
 _BLOCK_CHARACTERS = 2**18
 _ROWS_COMPARED = 12

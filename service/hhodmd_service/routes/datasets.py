@@ -6,8 +6,8 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from hhodmd_engine.arrays import Array, Reals
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Variable, chosen, place
 from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset
 from hhodmd_service.errors import documented

@@ -8,11 +8,11 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field, field_validator
 
-from hhodmd_engine.dataset import Dataset
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.exports import EXPORTS, ExportName, ExportOptions, export
 from hhodmd_engine.figures import FigureFormat, FigureKind, FigureOptions, render
 from hhodmd_engine.figures.catalogue import MEDIA_TYPES, figure_format
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_service.depends import JobResult, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
 from hhodmd_service.query import EXACT_QUERY, split_commas

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from hhodmd_engine.errors import HhodmdError
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging

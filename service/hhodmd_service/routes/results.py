@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
-from hhodmd_engine.summary import Summary
+from hhodmd_engine.schema.summary import Summary
 from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, place
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
 from hhodmd_service.errors import documented, respond

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import TypeAdapter
 
-from hhodmd_engine.errors import SpecError
+from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.depends import Id, StoreDep, User
 from hhodmd_service.errors import documented
 from hhodmd_service.gate import TUS_VERSION

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from hhodmd_engine.description import Description
-from hhodmd_engine.spec import Spec
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.spec import Spec
 
 Shape = Literal["text", "list", "rows", "sweep", "window", "limit", "choice", "flag"]  # forms.js reads each
 

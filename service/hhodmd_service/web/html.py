@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import PackageLoader
 
-from hhodmd_engine.errors import HhodmdError
 from hhodmd_engine.exports.markup import environment
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.problems import explain
 
 TEMPLATES = environment(PackageLoader(__package__))

@@ -6,7 +6,7 @@ from typing import Any
 from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.palette import CLUSTER_COLOURS
 from hhodmd_engine.figures.scene import mean_amplitudes
-from hhodmd_engine.result import Result
+from hhodmd_engine.results.result import Result
 
 
 def outline(job_id: str, result: Result) -> dict[str, Any]:

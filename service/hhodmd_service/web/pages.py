@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hhodmd_engine.errors import SpecError
 from hhodmd_engine.exports import EXPORTS
 from hhodmd_engine.figures import FIGURES
+from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob
 from hhodmd_service.routes.figures import Original
 from hhodmd_service.web import forms, snippets

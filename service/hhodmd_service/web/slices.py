@@ -13,12 +13,12 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 
-from hhodmd_engine.arrays import Array, Reals
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.scene import Scene, at_peak, part_of
 from hhodmd_engine.figures.section import Section
-from hhodmd_engine.result_file import load
+from hhodmd_engine.results.result_file import load
+from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
 from hhodmd_service.routes.figures import Original
 

@@ -1,0 +1,256 @@
+"""An array with its axes, names and times settled. Making one reads none of its values, but for a time variable."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import prod
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.description import MAX_AXES, MAX_VARIABLES, DatasetInfo, Description
+from hhodmd_engine.schema.display import as_html
+from hhodmd_engine.schema.errors import DataError, LimitError, listing, unknown_variable
+
+AxisRole = Literal["variable", "space", "time"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    values: Array  # a view, (variable, space..., time), of any strides and numeric type
+    rows: dict[str, int]  # each variable's index in values; a time variable has none
+    stamps: Reals  # the time of each stored snapshot, which may repeat or be uneven
+    source_shape: tuple[int, ...]
+    axes: tuple[AxisRole, ...]
+    weights: Reals | None = None  # (space...)
+    units: dict[str, str] = field(default_factory=dict)
+    time_unit: str | None = None
+    geometry: Geometry = field(default_factory=Geometry)
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {listing(self.rows)}; shape {[len(self.rows), *self.values.shape[1:]]}>"
+
+    def _repr_html_(self) -> str | None:
+        return as_html(self.info())
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.rows)
+
+    @property
+    def space(self) -> tuple[int, ...]:
+        return tuple(self.values.shape[1:-1])
+
+    def field(self, name: str) -> Array:
+        """One variable as stored: a view, (space..., time)."""
+        if name not in self.rows:
+            raise unknown_variable(name, self.names)
+        return self.values[self.rows[name]]  # type: ignore[no-any-return]
+
+    def info(self) -> DatasetInfo:
+        timeline = Timeline.of(self.stamps)
+        gap = timeline.gap()
+        return DatasetInfo(
+            shape=[len(self.rows), *self.values.shape[1:]],
+            source_shape=list(self.source_shape),
+            axes=list(self.axes),
+            dtype=self.values.dtype.name,
+            names=self.names,
+            units=self.units,
+            dt=float(np.median(np.diff(self.stamps[timeline.kept]))) if gap else timeline.dt,
+            t0=timeline.t0,
+            time_unit=self.time_unit,
+            weighted=self.weights is not None,
+            has_coordinates=self.geometry.known,
+            notes=[*self.notes, *([gap] if gap else timeline.notes)],
+        )
+
+    @classmethod
+    def from_array(
+        cls,
+        array: ArrayLike,
+        description: Description,
+        *,
+        times: Reals | None = None,
+        weights: ArrayLike | None = None,
+        geometry: Geometry | None = None,
+        notes: tuple[str, ...] = (),
+    ) -> "Dataset":
+        """`times`, `weights` and `geometry` apply where the description has none of its own."""
+        source = shaped(array, description)
+        time_axis, variable_axis = settle_axes(source, description)
+        if variable_axis is None:
+            values = np.moveaxis(source, time_axis, -1)[np.newaxis]
+        else:
+            values = np.moveaxis(source, (variable_axis, time_axis), (0, -1))
+        names, space = _names(description, len(values)), values.shape[1:-1]
+        rows = {name: row for row, name in enumerate(names)}
+        clock = _take_time_variable(values, rows, description.time_variable)
+        roles: dict[int | None, AxisRole] = {variable_axis: "variable", time_axis: "time"}
+        if description.coordinates is not None:
+            geometry = Geometry.from_coordinates(description.coordinates, space)
+        return cls(
+            values=values,
+            rows=rows,
+            stamps=_stamps(description, times if clock is None else clock, values.shape[-1]),
+            source_shape=source.shape,
+            axes=tuple(roles.get(axis, "space") for axis in range(source.ndim)),
+            weights=_weights(weights if description.weights is None else description.weights, space),
+            units={name: unit for name, unit in _units(description, names).items() if name in rows},
+            time_unit=description.time_unit,
+            geometry=geometry or Geometry(),
+            notes=notes,
+        )
+
+
+def shaped(array: ArrayLike, description: Description) -> Array:
+    """The array, checked to hold numbers, and viewed in the description's shape."""
+    shape = description.shape
+    if isinstance(array, str | PathLike):
+        raise DataError(f"{str(array)!r:.80} is not an array. For a file, use analyze(read(path, ...)).")
+    try:
+        source = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    except ValueError:
+        raise DataError("The nested lists differ in length. Give every variable the same points and times.") from None
+    if source.dtype.kind not in "biufc":
+        raise DataError(f"The array holds {source.dtype}, not numbers. Give an array of real or complex numbers.")
+    if source.size == 0 or source.ndim == 0:
+        raise DataError(f"The array has shape {source.shape}, so it holds no snapshots. Give it a time axis with data.")
+    if source.ndim > MAX_AXES:
+        raise LimitError(f"The array has {source.ndim} axes, and the limit is {MAX_AXES}. Merge its spatial axes.")
+    if shape is None:
+        return source
+    try:
+        return source.reshape(shape, order=description.order or "C", copy=False)
+    except ValueError:
+        raise DataError(
+            f"An array of shape {source.shape} ({source.size} numbers) cannot be viewed as {tuple(shape)}. "
+            "Give a shape that splits its axes, with the same count of numbers.",
+            "shape",
+        ) from None
+
+
+def settle_axes(source: Array, description: Description) -> tuple[int, int | None]:
+    """The time axis and the variable axis, if there is one."""
+    time_axis = _axis(-1 if description.time_axis is None else description.time_axis, source, "time_axis")
+    return time_axis, _variable_axis(source, time_axis, description)
+
+
+def _axis(index: int, source: Array, option: str) -> int:
+    if not -source.ndim <= index < source.ndim:
+        raise DataError(
+            f"{option}={index} is not an axis of an array of shape {source.shape}. Choose from 0 to {source.ndim - 1}.",
+            option,
+        )
+    return index % source.ndim
+
+
+def _variable_axis(source: Array, time_axis: int, description: Description) -> int | None:
+    if description.variable_axis == "none":
+        return None
+    if description.variable_axis is not None:
+        axis = _axis(description.variable_axis, source, "variable_axis")
+        if axis == time_axis:
+            raise DataError(f"Axis {axis} cannot hold both variables and time. Set time_axis too.", "variable_axis")
+        return axis
+    others = [axis for axis in range(source.ndim) if axis != time_axis]
+    names = description.names
+    if others and names is not None and len(names) == source.shape[others[0]]:
+        return others[0]
+    if source.ndim <= 2:
+        return None
+    space = tuple(source.shape[axis] for axis in others)
+    readings = "; ".join(f"variable_axis={axis} for {source.shape[axis]} variables" for axis in others)
+    given = "" if names is None else f", and the {len(names)} names do not match axis {others[0]}"
+    raise DataError(
+        f"An array of shape {source.shape} can be read in several ways{given}. "
+        f'Choose {readings}; or variable_axis="none" for one variable on a grid of {space}.',
+        "variable_axis" if names is None else "names",
+    )
+
+
+def _names(description: Description, count: int) -> list[str]:
+    if count > MAX_VARIABLES:
+        raise LimitError(
+            f"The variable axis has {count} entries, and the limit is {MAX_VARIABLES}. "
+            'If they are points, set variable_axis="none".',
+            "variable_axis",
+        )
+    names = description.names
+    if names is None:
+        return [f"v{row}" for row in range(count)]
+    if len(names) != count:
+        raise DataError(
+            f"{len(names)} names were given for {count} variable(s). Give one name each, or check variable_axis.",
+            "names",
+        )
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise DataError(f"The names repeat {listing(repeated)}. Give each variable a name of its own.", "names")
+    return names
+
+
+def _units(description: Description, names: list[str]) -> dict[str, str]:
+    if description.units is None:
+        return {}
+    if len(description.units) != len(names):
+        raise DataError(
+            f"{len(description.units)} units were given for {len(names)} variable(s). Give one each.", "units"
+        )
+    return {name: unit for name, unit in zip(names, description.units, strict=True) if unit}
+
+
+def _take_time_variable(values: Array, rows: dict[str, int], name: str | None) -> Reals | None:
+    if name is None:
+        return None
+    if name not in rows:
+        raise unknown_variable(name, list(rows), "time_variable")
+    if len(rows) == 1:
+        raise DataError(
+            f"{name!r} holds the time, and there is no other variable. Check variable_axis.", "time_variable"
+        )
+    first_point = (rows.pop(name), *[0] * (values.ndim - 2))
+    return np.array(values[first_point].real, dtype=float)
+
+
+def _stamps(description: Description, clock: Reals | None, count: int) -> Reals:
+    if description.dt is not None and description.times is not None:
+        raise DataError("Both dt and times were given, and they could disagree. Give only one.", "dt")
+    if description.dt is not None:
+        with np.errstate(over="ignore"):
+            stamps = description.dt * np.arange(count, dtype=float) + (0 if clock is None else clock[0])
+    elif description.times is not None:
+        stamps = np.array(description.times)
+    elif clock is not None:
+        stamps = clock
+    else:
+        raise DataError(
+            "No time step was given, and frequencies depend on it. Give dt (the time between snapshots) or times.", "dt"
+        )
+    if len(stamps) != count:
+        raise DataError(
+            f"{len(stamps)} times were given for {count} snapshots. Give one each, or check time_axis.", "times"
+        )
+    if description.t0 is not None:
+        stamps = stamps - stamps[0] + description.t0
+    if not (np.abs(stamps) < 1e100).all() or 0 < np.ptp(stamps) < 1e-100:
+        raise DataError("The times hold NaN, infinity or extreme values. Give ordinary finite times.", "times")
+    return stamps
+
+
+def _weights(given: ArrayLike | None, space: tuple[int, ...]) -> Reals | None:
+    if given is None:
+        return None
+    weights = np.asarray(given, dtype=float)
+    if weights.squeeze().shape not in (tuple(n for n in space if n != 1), (prod(space),)):
+        raise DataError(
+            f"weights has shape {weights.shape}, but the spatial shape is {space}. Give one weight for each point.",
+            "weights",
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise DataError("weights must be finite, not negative and not all zero. Give each cell's volume.", "weights")
+    return weights.reshape(space)

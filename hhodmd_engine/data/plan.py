@@ -1,0 +1,72 @@
+"""Checks a spec against a dataset without reading its values, so that a job that cannot work is refused at once."""
+
+from collections import Counter
+from dataclasses import dataclass
+from math import prod
+
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.linalg import GRAM_PRECISION
+from hhodmd_engine.runtime.resources import WORKING_COPIES, Resources
+from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_variable
+from hhodmd_engine.schema.spec import Spec
+
+_BASE_BYTES = 64 * 2**20
+_MODEST_RANK = 20  # the true rank is known only after the sketch, and is checked then
+_LARGE_MATRIX = 1000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    names: list[str]
+    timeline: Timeline
+    precise: bool  # the tolerance is too small for Gram matrices
+    large_matrices: bool
+    memory_bytes: int
+
+
+def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
+    names = _chosen_names(dataset, spec)
+    timeline = Timeline.of(dataset.stamps, spec.snapshots.as_slice() if spec.snapshots else slice(None))
+    if gap := timeline.gap():
+        raise DataError(gap, "times")
+    count = timeline.count
+    longest_delay = max(d or 1 for d in spec.delays)
+    if longest_delay >= count:
+        raise SpecError(f"d={longest_delay} does not fit {count} snapshots. Choose d from 1 to {count - 1}.", "d")
+    precise = any(tol is not None and tol < GRAM_PRECISION for tol in spec.svd_tols)
+
+    side = min(count, len(names) * prod(dataset.space))
+    delay_rows = longest_delay * min(side, _MODEST_RANK)
+    delay_side = min(delay_rows, count - longest_delay + 1)
+    snapshot_entries = side * (count if precise else side)
+    delay_entries = delay_side * (max(delay_rows, count) if precise else delay_side)
+    entries = max(snapshot_entries, delay_entries, _MODEST_RANK * count)
+    memory = _BASE_BYTES + WORKING_COPIES * entries * (16 if dataset.values.dtype.kind == "c" else 8)
+    if delay_entries > snapshot_entries:
+        resources.require(memory, f"d={longest_delay} on {count} snapshots", "Lower d, or use fewer snapshots.", "d")
+    resources.require(
+        memory,
+        f"Analysing {count} snapshots of {prod(dataset.space)} points",
+        "Use fewer snapshots, with a step or a shorter range in the snapshots option.",
+        "snapshots",
+    )
+    return Plan(
+        names=names,
+        timeline=timeline,
+        precise=precise,
+        large_matrices=max(side, delay_side) > _LARGE_MATRIX,
+        memory_bytes=memory,
+    )
+
+
+def _chosen_names(dataset: Dataset, spec: Spec) -> list[str]:
+    if spec.variables is None:
+        return dataset.names
+    uses = Counter(spec.variables)
+    for name in uses:
+        if name not in dataset.rows:
+            raise unknown_variable(name, dataset.names, "variables")
+    if repeated := [name for name, count in uses.items() if count > 1]:
+        raise SpecError(f"variables lists {listing(repeated)} more than once. Name each once.", "variables")
+    return [name for name in dataset.names if name in uses]

@@ -1,0 +1,136 @@
+"""From time stamps as a solver wrote them to the even steps that DMD needs."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from hhodmd_engine.runtime.arrays import Indices, Reals
+from hhodmd_engine.schema.errors import DataError
+
+MIN_SNAPSHOTS = 3
+_GAP_IN_MEDIAN_STEPS = 20
+_GAP_SHARE_OF_RECORD = 0.02
+_SAME_TIME = 1e-6  # in steps
+_MOST_UPSAMPLING = 4
+_MOST_AMPLIFICATION = 3
+_NEGLIGIBLE_JITTER = 1e-3  # in steps
+_NOTABLE_JITTER = 0.05
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Timeline:
+    """Even snapshots, made from the stored ones at `kept`; by interpolation where their stamps are `uneven`."""
+
+    t0: float
+    dt: float
+    count: int
+    kept: Indices
+    uneven: Reals | None
+    notes: tuple[str, ...]
+
+    @property
+    def longest_step(self) -> float:
+        return self.dt if self.uneven is None else float(np.diff(self.uneven).max())
+
+    @property
+    def times(self) -> Reals:
+        return self.t0 + self.dt * np.arange(self.count)
+
+    @classmethod
+    def of(cls, stamps: Reals, window: slice = slice(None)) -> "Timeline":
+        kept, notes = _latest_run(stamps, np.arange(len(stamps))[window])
+        if len(kept) < MIN_SNAPSHOTS:
+            raise DataError(
+                f"Only {len(kept)} of {len(stamps)} snapshots are usable, and DMD needs {MIN_SNAPSHOTS} at distinct, "
+                "increasing times. Check time_axis, the times and the snapshots option.",
+                "time_axis" if window == slice(None) else "snapshots",
+            )
+        times = stamps[kept]
+        dt = float(times[-1] - times[0]) / (len(times) - 1)
+        if abs((short := float(f"{dt:.12g}")) - dt) < 1e-14 * dt:
+            dt = short  # 0.001, not 0.0010000000000000002
+        deviation = np.abs(times - times[0] - dt * np.arange(len(times))).max()
+        if deviation <= _NEGLIGIBLE_JITTER * dt or deviation <= 1.01 * _last_digit(times) <= dt / 2:
+            if deviation > _NOTABLE_JITTER * dt:
+                notes.append(
+                    f"The times are up to {deviation / dt:.0%} of a step from even. They were taken as rounded, with "
+                    f"dt = {dt:.6g}; if they are exact, some modes may be artefacts. Save at even steps."
+                )
+            return cls(t0=float(times[0]), dt=dt, count=len(kept), kept=kept, uneven=None, notes=tuple(notes))
+        steps, count = np.diff(times), len(kept)
+        # Where a solver took short steps for long, something fast went on, and the mean step would alias it.
+        if (fine := np.quantile(steps, 0.25)) < 0.7 * dt:
+            count = min(round(steps.sum() / fine) + 1, _MOST_UPSAMPLING * count)
+            dt = float(steps.sum()) / (count - 1)
+        notes.append(
+            f"The time steps are uneven ({steps.min():.4g} to {steps.max():.4g}), so the data were resampled "
+            f"to dt = {dt:.6g} by cubic interpolation. Errors refer to the resampled data."
+        )
+        return cls(t0=float(times[0]), dt=dt, count=count, kept=kept, uneven=times, notes=tuple(notes))
+
+    def interpolation(self) -> tuple[Indices, Reals]:
+        """For each even time, the four stored snapshots around it and their cubic Lagrange weights."""
+        assert self.uneven is not None
+        order, times = min(4, len(self.kept)), self.times
+        first = np.clip(np.searchsorted(self.uneven, times) - order // 2, 0, len(self.kept) - order)
+        neighbours = first + np.arange(order)[:, None]
+        nodes = self.uneven[neighbours]
+        weights = np.ones(nodes.shape)
+        for this, other in permutations(range(order), 2):
+            weights[this] *= (times - nodes[other]) / (nodes[this] - nodes[other])
+        # Two stamps that nearly coincide would amplify noise; join the nearest two by a line there.
+        for at in np.flatnonzero(np.abs(weights).sum(axis=0) > _MOST_AMPLIFICATION):
+            weights[:, at] = [np.interp(times[at], nodes[:, at], unit) for unit in np.eye(order)]
+        return neighbours, weights
+
+    def gap(self) -> str | None:
+        """Interpolating across a long gap would invent data. Says where there is one."""
+        if self.uneven is None:
+            return None
+        steps = np.diff(self.uneven)
+        at = int(steps.argmax())
+        if steps[at] <= max(_GAP_IN_MEDIAN_STEPS * np.median(steps), _GAP_SHARE_OF_RECORD * steps.sum()):
+            return None
+        return (
+            f"The record has a gap from t = {self.uneven[at]:.6g} to {self.uneven[at + 1]:.6g}, too long to "
+            f"interpolate. Analyse one side of it: snapshots up to stop={self.kept[at] + 1}, "
+            f"or from start={self.kept[at + 1]}."
+        )
+
+
+def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:
+    """Drop each snapshot that a later one repeats or steps back over, as after a restart."""
+    times = stamps[chosen]
+    keep = np.ones(len(times), dtype=bool)
+    steps = np.diff(times)
+    same = _SAME_TIME * np.median(np.abs(steps)) if len(steps) else 0
+    keep[:-1] = times[:-1] + same < np.minimum.accumulate(times[::-1])[::-1][1:]
+    if keep.all():
+        return chosen, []
+    dropped = int((~keep).sum())
+    if not (steps < -same).any():
+        return chosen[keep], [f"{dropped} repeated time stamp(s) were merged: the later snapshot is used."]
+    restart = times[1:][steps < -same][0]
+    if dropped > 3 * keep.sum():
+        raise DataError(
+            f"The times step back to {restart:.6g}, and taking that as a restart would discard {dropped} of "
+            f"{len(times)} snapshots. Put the snapshots in order of time.",
+            "times",
+        )
+    return chosen[keep], [
+        f"The times restart at t = {restart:.6g}: the later run replaces the overlap ({dropped} snapshots)."
+    ]
+
+
+def _last_digit(times: Reals) -> float:
+    """The unit to which the largest stamps were rounded, as text or as float32; zero if they were not."""
+    largest = np.abs(times).max()
+    decade = 10.0 ** np.floor(np.log10(largest * (1 - 1e-9)))
+    large = times[np.abs(times) >= decade / 10]
+    # A fixed count of significant digits leaves the stamps of the decade below with one decimal more.
+    for unit in decade / 10.0 ** np.arange(12):
+        in_units = large / np.where(np.abs(large) >= decade, unit, unit / 10)
+        if np.abs(in_units - np.round(in_units)).max() < 1e-3:
+            return float(unit)
+    return float(np.spacing(np.float32(largest))) if (times == times.astype(np.float32)).all() else 0.0

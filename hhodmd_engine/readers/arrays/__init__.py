@@ -1,0 +1,1 @@
+"""Files of arrays: NumPy, MATLAB, HDF5, NetCDF and raw binary."""

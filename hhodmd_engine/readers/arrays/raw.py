@@ -1,0 +1,107 @@
+"""Raw binary: a stream of numbers as C writes it, or Fortran's records, each between two copies of its length."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from hhodmd_engine.data.dataset import settle_axes, shaped
+from hhodmd_engine.readers.reading import Facts, Mapped, Reading
+from hhodmd_engine.readers.signatures import head
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.values import BLOCK_BYTES, write_values
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import DataError
+
+_MARKER = 4
+_NOT_READ = {
+    b"\xff\xfe": "UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV)",
+    b"\xfe\xff": "UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV)",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"7z\xbc\xaf": "a 7z archive. Send a zip or tar",
+    b"Rar!": "a RAR archive. Send a zip or tar",
+    b"PAR1": "a Parquet table. Save it as CSV or .npy",
+    b"\x80\x04\x95": "a Python pickle, which is never loaded because it can run code. Save it with numpy.save",
+    b"\x80\x05\x95": "a Python pickle, which is never loaded because it can run code. Save it with numpy.save",
+}
+
+
+def read(source: Source) -> Reading:
+    description = source.description
+    if description.dtype is None or description.shape is None:
+        raise _unknown(source)
+    source.refuse_options("raw binary", "key", "times_key", "weights_key")
+    dtype, size = _dtype(description.dtype), source.path.stat().st_size
+    wanted = prod(description.shape) * dtype.itemsize  # negative where one length is left to be worked out
+    record = None if size == wanted else _record_length(source, dtype)
+    length = size if record is None else size // (record + 2 * _MARKER) * record
+    if length < wanted:
+        raise source.truncated(
+            f"{tuple(description.shape)} numbers of {dtype} need {wanted} bytes, and it has {length}"
+        )
+    if wanted == 0 or (length % wanted if wanted < 0 else length != wanted):
+        raise DataError(
+            f"{source.name} has {length} bytes of data, which is not {tuple(description.shape)} numbers of {dtype}. "
+            "Check dtype and shape, and that the file has no header and is not truncated.",
+            "shape",
+        )
+    count = length // dtype.itemsize
+    if record is None:
+        values, layout = Mapped.of(source.path, 0, (count,), dtype), "raw binary"
+    else:
+        values = write_values(source, _records(source, record, dtype), (count,), dtype)
+        layout = f"{length // record} Fortran record(s)"
+    array = shaped(values.array, description)
+    note = f"Read as {layout} of {dtype.str}, in {description.order or 'C'} order."
+    return Reading(values.viewed(array), Facts(notes=[note], axes=settle_axes(array, description)))
+
+
+def _unknown(source: Source) -> DataError:
+    start = head(source.path)
+    for signature, what in _NOT_READ.items():
+        if start.startswith(signature):
+            return DataError(f"{source.name} is {what}.")
+    return DataError(
+        f"{source.name} has bytes that are not text, so it is no table, and it is not .npy, .npz, MATLAB, HDF5, "
+        "NetCDF, VTK, zip or tar. "
+        'If it is raw binary, give dtype (such as "<f8"), shape and, for Fortran, order="F".',
+        "dtype" if source.description.dtype is None else "shape",
+    )
+
+
+def _dtype(name: str) -> np.dtype:
+    try:
+        dtype = np.dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        dtype = np.dtype(object)
+    if dtype.kind not in "iufc":
+        raise DataError(f"dtype={name!r} is not a type of number. Give one such as <f8, >f4, int16 or <c16.", "dtype")
+    return dtype
+
+
+def _record_length(source: Source, dtype: np.dtype) -> int | None:
+    """The length of every record, if the file is made of Fortran records."""
+    marker, size = head(source.path)[:_MARKER], source.path.stat().st_size
+    record = int.from_bytes(marker, "big" if dtype.str[0] == ">" else "little")
+    if record == 0 or record + 2 * _MARKER > size:
+        return None
+    content, expected = np.memmap(source.path, mode="r"), np.frombuffer(marker, np.uint8)
+    if (content[record + _MARKER : record + 2 * _MARKER] != expected).any():
+        return None
+    if size % (record + 2 * _MARKER) == 0 and record % dtype.itemsize == 0:
+        rows = content.reshape(-1, record + 2 * _MARKER)
+        if (rows[:, :_MARKER] == expected).all() and (rows[:, -_MARKER:] == expected).all():
+            return record
+    if dtype.kind in "iu":  # small whole numbers look like markers by chance
+        return None
+    raise DataError(
+        f"{source.name} starts with a Fortran record of {record} bytes, but is truncated or has records of other "
+        'lengths. Write only the snapshots, in records of one length or with access="stream".'
+    )
+
+
+def _records(source: Source, record: int, dtype: np.dtype) -> Iterator[Array]:
+    rows = np.memmap(source.path, mode="r").reshape(-1, record + 2 * _MARKER)[:, _MARKER:-_MARKER]
+    step = max(1, BLOCK_BYTES // record)
+    for start in range(0, len(rows), step):
+        yield np.ascontiguousarray(rows[start : start + step]).view(dtype)

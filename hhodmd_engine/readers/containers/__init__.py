@@ -1,0 +1,1 @@
+"""Folders and archives, which hold files of the other kinds."""

@@ -1,0 +1,1 @@
+"""Cases and series of snapshots on a mesh, read through VTK."""

@@ -1,0 +1,40 @@
+"""The fields of a fresh result, formed from the caller's data each time they are asked for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hhodmd_engine.fields import FieldMaker, Fields
+from hhodmd_engine.fitting.model import Model
+from hhodmd_engine.runtime.arrays import Array, Complexes
+from hhodmd_engine.runtime.threads import start_workers
+
+
+class LiveFields:
+    def __init__(self, maker: FieldMaker, models: list[Model]) -> None:
+        self._maker = maker
+        self._models = models
+        self._model_of = {int(variable): model for model in models for variable in model.variables}
+
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        variable = self._maker.tensor.names.index(name)
+        with start_workers(self._maker.resources.threads) as workers:
+            if (model := self._model_of.get(variable)) is None:
+                return self._shaped(self._maker.constant(variable, workers))
+            ((_, fields),) = self._maker.of(model.only(np.equal(model.variables, variable)), workers)
+        return self._shaped(fields)
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+        names = self._maker.tensor.names
+        with start_workers(self._maker.resources.threads) as workers:
+            for model in self._models:
+                for variable, fields in self._maker.of(model, workers):
+                    yield names[variable], *self._shaped(fields)
+            for variable, name in enumerate(names):
+                if variable not in self._model_of:
+                    yield name, *self._shaped(self._maker.constant(variable, workers))
+
+    def _shaped(self, fields: Fields) -> tuple[Array, Complexes]:
+        tensor = self._maker.tensor
+        mean, modes = fields.mean.reshape(tensor.space), fields.modes.reshape(len(fields.modes), *tensor.space)
+        return tensor.in_user_order(mean), tensor.in_user_order(modes)

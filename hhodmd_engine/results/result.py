@@ -1,0 +1,133 @@
+"""What an analysis returns. It reads the same whether it comes from the data, a file or a server."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.runtime.resources import Progress
+from hhodmd_engine.schema.errors import SpecError, unknown_variable
+from hhodmd_engine.schema.summary import Summary
+
+
+class FieldSource(Protocol):
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        """A variable's mean (space...) and its modes (mode, space...), each with the amplitude of its peak."""
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+        """The same for every variable, in whatever order is fastest."""
+
+
+class Result:
+    """A variable is mean + the sum over its modes of w Re(mode exp((growth_rate + i omega) (t - t0))).
+
+    w is 2 for a conjugate pair and 1 otherwise. For complex data there is no Re, and w is 1.
+    """
+
+    def __init__(
+        self, summary: Summary, names: list[str], exponents: list[Exponents], source: FieldSource, geometry: Geometry
+    ) -> None:
+        self._summary = summary
+        self.names = names  # the constant variables too
+        self.exponents = exponents  # of each cluster
+        self.source = source
+        self.geometry = geometry
+
+    def __repr__(self) -> str:
+        clusters = self._summary.clusters
+        return f"<Result: {len(self.names)} variables in {len(clusters)} clusters, shape {self._summary.spec.shape}>"
+
+    def _repr_html_(self) -> str | None:
+        return self._summary._repr_html_()
+
+    @property
+    def space(self) -> tuple[int, ...]:
+        return tuple(self._summary.spec.shape[1:-1])
+
+    @property
+    def times(self) -> Reals:
+        """Of the snapshots that were analysed."""
+        spec = self._summary.spec
+        return spec.t0 + spec.dt * np.arange(spec.shape[-1])
+
+    def summary(self) -> Summary:
+        return self._summary
+
+    def mean(self, name: str) -> Array:
+        """(space...): the part of the variable that does not depend on time."""
+        self._exponents_of(name)
+        return np.array(self.source.fields(name)[0])
+
+    def modes(self, name: str, index: int | Sequence[int] | slice | None = None) -> Complexes:
+        """(space..., mode): in physical units with their amplitudes at t0, in the order of the summary's list."""
+        exponents = self._exponents_of(name)
+        chosen = _chosen(index, len(exponents), name)
+        at_start = exponents[chosen].dynamics(np.zeros(1))[:, 0]
+        modes = np.moveaxis(self.source.fields(name)[1][chosen], 0, -1) * at_start
+        return modes[..., 0] if isinstance(index, int | np.integer) else modes
+
+    def reconstruct(
+        self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: int | Sequence[int] | None = None
+    ) -> Array:
+        """(space..., time) in physical units, at any absolute times; (time,) for one `point`.
+
+        Beyond the data a growing mode is held at its last amplitude, unless `grow` is set.
+        """
+        exponents, steps = self._exponents_of(name), self._steps(times)
+        mean, modes = self.source.fields(name)
+        if point is not None:
+            index = self._index(np.atleast_1d(point).tolist())
+            mean, modes = np.asarray(mean[index]), np.moveaxis(modes, 0, -1)[index]
+        with np.errstate(over="ignore", invalid="ignore"):
+            basis = exponents.basis(steps, grow=grow)
+        if not np.isfinite(basis).all():
+            raise SpecError("A mode grows past the range of float64 by these times. Ask for nearer times.", "times")
+        values = exponents.to_coefficients(modes.reshape(len(modes), mean.size).T) @ basis
+        values += mean.reshape(-1, 1)
+        return values.reshape(*mean.shape, len(steps))
+
+    def save(self, path: str | PathLike[str], progress: Progress | None = None) -> None:
+        """A self-contained npz, which `hhodmd_engine.load` and plain NumPy both open."""
+        from hhodmd_engine.results.result_file import save  # it imports this module
+
+        save(self, Path(path), progress)
+
+    def _exponents_of(self, name: str) -> Exponents:
+        if name in self._summary.variables:
+            return self.exponents[self._summary.variables[name].cluster]
+        if name not in self.names:
+            raise unknown_variable(name, self.names)
+        return Exponents(np.zeros(0, complex), not np.iscomplexobj(self.source.fields(name)[0]), len(self.times))
+
+    def _steps(self, times: ArrayLike | None) -> Reals:
+        spec = self._summary.spec
+        if times is None:
+            return np.arange(spec.shape[-1], dtype=float)
+        given = np.atleast_1d(times)
+        if given.ndim != 1 or given.dtype.kind not in "iuf" or not np.isfinite(given).all():
+            raise SpecError(
+                f"times={times!r:.80} is not a list of finite times. Give one time or a flat list.", "times"
+            )
+        with np.errstate(over="ignore"):
+            return np.asarray((given.astype(float) - spec.t0) / spec.dt)
+
+    def _index(self, point: Sequence[int]) -> tuple[int, ...]:
+        if len(point) != len(self.space) or not all(-n <= i < n for i, n in zip(point, self.space, strict=True)):
+            raise SpecError(
+                f"point={tuple(point)} is not in a grid of shape {self.space}. Give one index for each axis.", "point"
+            )
+        return tuple(point)
+
+
+def _chosen(index: int | Sequence[int] | slice | None, count: int, name: str) -> Indices:
+    try:
+        return np.atleast_1d(np.arange(count)[slice(None) if index is None else index])
+    except (IndexError, OverflowError):
+        remedy = f"Choose from 0 to {count - 1}." if count else "Ask for its reconstruction instead."
+        raise SpecError(f"{name!r} has {count} modes, so there is no mode {index}. {remedy}", "mode") from None

@@ -1,0 +1,51 @@
+"""What an analysis may use of the machine, and how it reports back."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import psutil
+from numpy.typing import DTypeLike
+
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import LimitError
+
+# Called with the stage's name and the share of the whole analysis that is done. It may raise to stop the analysis.
+Progress = Callable[[str, float], None]
+
+SPILL_BYTES = 200 * 2**20
+WORKING_COPIES = 6  # of a matrix, while LAPACK factors it
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    threads: int = field(default_factory=usable_cores)
+    memory_limit: int = field(default_factory=lambda: psutil.virtual_memory().total)  # bytes; larger jobs are refused
+    scratch_dir: Path | None = None  # for large intermediate arrays; default: the system's temporary folder
+    cache_dir: Path | None = None  # keeps sketches; it must belong to this one dataset
+
+    def require(self, memory: int, work: str, remedy: str, option: str) -> None:
+        if memory > self.memory_limit:
+            raise LimitError(
+                f"{work} needs about {memory / 1e9:.3g} GB of memory, and the limit is "
+                f"{self.memory_limit / 1e9:.3g} GB. {remedy}",
+                option,
+            )
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """An array in memory or, when large, in a nameless file that goes when the array does."""
+        size = prod(shape) * np.dtype(dtype).itemsize
+        if size <= SPILL_BYTES:
+            return np.zeros(shape, dtype)
+        with TemporaryFile(dir=self.scratch_dir) as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)  # a full disk is then an OSError, not a SIGBUS later
+            return np.memmap(file, dtype=dtype, mode="r+", shape=shape).view(np.ndarray)

@@ -1,0 +1,9 @@
+"""Lets a model show itself in a notebook without importing the code that words it."""
+
+from functools import singledispatch
+
+
+@singledispatch
+def as_html(document: object) -> str | None:
+    """`text.notebook` registers each model. For None, a notebook shows the repr."""
+    return None

@@ -1,0 +1,133 @@
+"""What to compute. The HTTP body, the client and the command's options all come from this model."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from hhodmd_engine.schema.description import FROM_NUMPY, MAX_VARIABLES, Description, Name
+from hhodmd_engine.schema.errors import SpecError, suggestion, validated
+
+Scaling = Literal["range", "auto", "pareto", "vast", "none"]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Tolerance = Annotated[float, Field(ge=1e-15, lt=1)]
+
+MAX_SWEEP_SETTINGS = 1000
+_SWEPT = Field(min_length=1, max_length=MAX_SWEEP_SETTINGS)
+
+
+class Window(BaseModel):
+    """Snapshots by index, as a Python slice counts them: stop is left out, and negative numbers count from the end."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    start: int | None = None
+    stop: int | None = None
+    step: Count | None = None
+
+    def as_slice(self) -> slice:
+        return slice(self.start, self.stop, self.step)
+
+
+def _window(value: Any) -> Any:
+    if isinstance(value, slice | range):
+        value = (value.start, value.stop, value.step)
+    if isinstance(value, list | tuple) and len(value) in (2, 3):
+        return dict(zip(("start", "stop", "step"), value, strict=False))
+    return value
+
+
+_WINDOW_FORMS = Window | Annotated[list[int | None], Field(min_length=2, max_length=3)]
+
+
+class Spec(BaseModel):
+    """An analysis. Lists for scaling, d or svd_tol make it a sweep over every combination."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    method: Literal["h-hodmd", "hodmd"] = Field("h-hodmd", description="Clusters of variables, or one global fit.")
+    refine: bool = Field(True, description="Refit by least squares and variable projection; off is exactly the paper.")
+    reduction: Literal["hosvd", "svd"] | None = Field(
+        None, description="With refine off: how space is reduced (default hosvd)."
+    )
+    scaling: Scaling | Annotated[list[Scaling], _SWEPT] = Field(
+        "range", description="How variables are made comparable."
+    )
+    center: bool = Field(True, description="Subtract each point's mean over time.")
+    d: Annotated[Count | Annotated[list[Count], _SWEPT] | None, FROM_NUMPY] = Field(
+        None, description="Number of delays; 1 is plain DMD. Calibrated if left out."
+    )
+    svd_tol: Annotated[Tolerance | Annotated[list[Tolerance], _SWEPT] | None, FROM_NUMPY] = Field(
+        None, description="Singular values below this share of the largest are dropped. Calibrated if left out."
+    )
+    mode_tol: Annotated[float, Field(ge=0, lt=1)] | None = Field(
+        None, description="Modes below this share of the strongest are dropped (default: svd_tol)."
+    )
+    max_modes: Count | None = Field(None, description="Keep at most this many modes a cluster; a pair is two.")
+    tolerance_step: Annotated[float, Field(ge=1e-15)] | None = Field(
+        None, description="Iteration i takes the variables whose error is below i times this (0.02 with refine off)."
+    )
+    first_cluster_size: Count | None = Field(
+        None, description="Set the step so that the first cluster has this many variables (6, or a third if fewer)."
+    )
+    max_iterations: Count | None = Field(4, description="Variables left by then form the last cluster; null: no limit.")
+    iterative: bool = Field(
+        False, description="For noisy data: repeat reduction and DMD-d on the reconstruction until the ranks settle."
+    )
+    variables: Annotated[list[Name], FROM_NUMPY] | None = Field(
+        None, min_length=1, max_length=MAX_VARIABLES, description="Analyse only these variables."
+    )
+    snapshots: Annotated[Window, BeforeValidator(_window, json_schema_input_type=_WINDOW_FORMS)] | None = Field(
+        None, description="Analyse only these snapshots: start, stop and step, by index."
+    )
+
+    @property
+    def is_sweep(self) -> bool:
+        return any(isinstance(value, list) for value in (self.scaling, self.d, self.svd_tol))
+
+    @property
+    def uses_hosvd(self) -> bool:
+        return not self.refine and self.reduction != "svd"
+
+    @property
+    def scalings(self) -> list[Scaling]:
+        return self.scaling if isinstance(self.scaling, list) else [self.scaling]
+
+    @property
+    def delays(self) -> list[int | None]:
+        return [*self.d] if isinstance(self.d, list) else [self.d]
+
+    @property
+    def svd_tols(self) -> list[float | None]:
+        return [*self.svd_tol] if isinstance(self.svd_tol, list) else [self.svd_tol]
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.refine and self.reduction is not None:
+            raise SpecError(
+                f"reduction={self.reduction!r} belongs to the paper's method, but refine is on. "
+                "Set refine=false, or leave reduction out.",
+                "reduction",
+            )
+        if self.tolerance_step is not None and self.first_cluster_size is not None:
+            raise SpecError(
+                "tolerance_step and first_cluster_size are two rules for the same tolerance. Give only one.",
+                "first_cluster_size",
+            )
+        if (settings := len(self.scalings) * len(self.delays) * len(self.svd_tols)) > MAX_SWEEP_SETTINGS:
+            raise SpecError(
+                f"This sweep has {settings} settings, and the limit is {MAX_SWEEP_SETTINGS}. Shorten the lists.", "d"
+            )
+        return self
+
+
+def split_options(spec: Spec | None, options: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
+    """The spec with its options applied, and the options that describe the data, not yet validated."""
+    if not isinstance(spec, Spec | None):
+        raise SpecError(f"{spec!r:.80} is not a Spec. Give options by name, as in dt=0.001, d=10.", "spec")
+    known = [*Spec.model_fields, *Description.model_fields]
+    for option in options:
+        if option not in known:
+            raise SpecError(f"There is no option {option!r}. {suggestion(option, known)}", option)
+    given = spec.model_dump(exclude_unset=True, include=set(Spec.model_fields)) if spec else {}
+    chosen = {key: value for key, value in options.items() if key in Spec.model_fields}
+    return validated(Spec, given | chosen), {key: value for key, value in options.items() if key not in chosen}

@@ -1,0 +1,1 @@
+"""A summary or a dataset in words, for the terminal and the notebook."""
