@@ -23,7 +23,7 @@ from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.summarise import Reporter
 from hhodmd_engine.results.warnings import cautions
 from hhodmd_engine.runtime.resources import Progress, Resources
-from hhodmd_engine.runtime.threads import start_workers
+from hhodmd_engine.runtime.threads import in_background, start_workers
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import SpecError, listing, validated
 from hhodmd_engine.schema.spec import Spec, split_options
@@ -61,6 +61,7 @@ def analyze(
     dataset, spec = _understand(data, spec, options)
     resources = resources or Resources()
     plan = make_plan(dataset, spec, resources)
+    origin = in_background(lambda: dataset.source)
 
     def stage(name: str, done: float) -> None:
         if progress:
@@ -75,6 +76,7 @@ def analyze(
         )
         with closing(Fitter(sketch, spec, workers, resources)) as fitter:
             summary, models = _fit(fitter, dataset, stage)
+    summary.source = origin.result()
     stage("checking stability", 1)
     source = LiveFields(FieldMaker(tensor, sketch.statistics, resources), models)
     return Result(summary, plan.names, [model.exponents for model in models], source, dataset.geometry)
@@ -132,7 +134,7 @@ def _fit(fitter: Fitter, dataset: Dataset, stage: Progress) -> tuple[Summary, li
         time_unit=dataset.time_unit,
         calibration=calibration,
         sweep=swept,
-        warnings=list(tensor.timeline.notes),
+        warnings=[*dataset.warnings, *tensor.timeline.notes],
     )
     summary.warnings.extend(cautions(summary, spec, hierarchy.models, forecast, tensor.timeline.longest_step))
     return summary, [each.model for each in ranked]

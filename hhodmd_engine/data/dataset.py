@@ -1,7 +1,9 @@
 """An array with its axes, names and times settled. Making one reads none of its values, but for a time variable."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from math import prod
 from os import PathLike
 from typing import Literal
@@ -12,11 +14,17 @@ from numpy.typing import ArrayLike
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.runtime.arrays import Array, Reals
-from hhodmd_engine.schema.description import MAX_AXES, MAX_VARIABLES, DatasetInfo, Description
+from hhodmd_engine.schema.description import MAX_AXES, MAX_VARIABLES, DatasetInfo, Description, Origin
 from hhodmd_engine.schema.display import as_html
 from hhodmd_engine.schema.errors import DataError, LimitError, listing, unknown_variable
 
 AxisRole = Literal["variable", "space", "time"]
+
+
+class Caution(str):
+    """A reader's note that data were left out, filled in or otherwise changed. The summary repeats it as a warning."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,6 +39,7 @@ class Dataset:
     time_unit: str | None = None
     geometry: Geometry = field(default_factory=Geometry)
     notes: tuple[str, ...] = ()
+    find_source: Callable[[], Origin] | None = None  # put off, since a checksum reads the whole file
 
     def __repr__(self) -> str:
         return f"<Dataset: {listing(self.rows)}; shape {[len(self.rows), *self.values.shape[1:]]}>"
@@ -45,6 +54,14 @@ class Dataset:
     @property
     def space(self) -> tuple[int, ...]:
         return tuple(self.values.shape[1:-1])
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(str(note) for note in self.notes if isinstance(note, Caution))
+
+    @cached_property
+    def source(self) -> Origin | None:
+        return None if self.find_source is None else self.find_source()
 
     def field(self, name: str) -> Array:
         """One variable as stored: a view, (space..., time)."""
@@ -67,7 +84,7 @@ class Dataset:
             time_unit=self.time_unit,
             weighted=self.weights is not None,
             has_coordinates=self.geometry.known,
-            notes=[*self.notes, *([gap] if gap else timeline.notes)],
+            notes=[*map(str, self.notes), *([gap] if gap else timeline.notes)],
         )
 
     @classmethod
@@ -105,7 +122,14 @@ class Dataset:
             time_unit=description.time_unit,
             geometry=geometry or Geometry(),
             notes=notes,
+            find_source=partial(_array_origin, description, weights),
         )
+
+
+def _array_origin(description: Description, weights: ArrayLike | None) -> Origin:
+    if weights is not None and description.weights is None:
+        description = description.model_copy(update={"weights": np.ravel(weights).astype(float).tolist()})
+    return Origin.of(description)
 
 
 def shaped(array: ArrayLike, description: Description) -> Array:

@@ -1,16 +1,19 @@
 """Reading the user's own files, to which the limits and the confinement of uploads do not apply."""
 
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.readers.checksums import Files
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import NO_LIMITS
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.runtime.paths import data_path
-from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.description import Description, Origin
 from hhodmd_engine.schema.errors import validated
 
 
@@ -21,6 +24,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
     """
     given = data_path(path)
     description = validated(Description, (description.model_dump() if description else {}) | options)
+    files = Files.at(given.absolute())
     with TemporaryDirectory(prefix="hhodmd-", ignore_cleanup_errors=True) as scratch:
         source = Source(
             path=given.absolute(),
@@ -32,4 +36,9 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
             root=None,
             reader=read_source,
         )
-        return source.read().dataset(description)
+        dataset = source.read().dataset(description)
+    return replace(dataset, find_source=partial(_origin, description, source.name, files))
+
+
+def _origin(description: Description, name: str, files: Files) -> Origin:
+    return Origin.of(description, name, files.checksum())

@@ -4,6 +4,7 @@ manifest.json says where the values lie and what their axes are; arrays.npz hold
 """
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import BaseModel
 
-from hhodmd_engine.data.dataset import AxisRole, Dataset
+from hhodmd_engine.data.dataset import AxisRole, Caution, Dataset
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import ReadLimits
@@ -25,6 +26,8 @@ from hhodmd_engine.schema.errors import DataError
 FORMAT_VERSION = 1
 _MANIFEST, _ARRAYS, _CONVERTED = "manifest.json", "arrays.npz", "converted.npy"
 _DEFAULT_LIMITS = ReadLimits()
+# Release 0.1.0 stored its notes without saying which are warnings.
+_UNMARKED_WARNING = re.compile(r"Left out|Not read|(?!Columns that only keep count).*(was|were) (left out|not read)")
 
 
 class _Versioned(BaseModel):
@@ -45,6 +48,11 @@ class _Manifest(_Versioned):
     units: dict[str, str]
     time_unit: str | None
     notes: tuple[str, ...]
+    warnings: tuple[str, ...] | None = None
+
+    def marked_notes(self) -> tuple[str, ...]:
+        warnings = list(filter(_UNMARKED_WARNING.match, self.notes)) if self.warnings is None else self.warnings
+        return tuple(Caution(note) if note in warnings else note for note in self.notes)
 
 
 def prepare(
@@ -112,7 +120,7 @@ def open_prepared(folder: Path) -> Dataset:
         units=manifest.units,
         time_unit=manifest.time_unit,
         geometry=Geometry.from_npz(arrays),
-        notes=manifest.notes,
+        notes=manifest.marked_notes(),
     )
 
 
@@ -133,6 +141,7 @@ def _manifest(dataset: Dataset, values: Path, offset: int, folder: Path) -> _Man
         units=dataset.units,
         time_unit=dataset.time_unit,
         notes=dataset.notes,
+        warnings=dataset.warnings,
     )
 
 

@@ -52,3 +52,17 @@ def start_workers(threads: int, *, large_matrices: bool = False) -> Iterator[Wor
             yield Workers(pool, threads)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    """Unlike an executor's thread, this one does not hold up the exit of a program that has failed or was stopped."""
+    future: Future[Outcome] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MAX_AXES = 8
 MAX_VARIABLES = 10_000
+_MOST_NUMBERS_RECORDED = 100
 
 
 def _plain(value: Any) -> Any:
@@ -52,6 +53,26 @@ class Description(BaseModel):
     order: Literal["C", "F"] | None = Field(
         None, description="How numbers fill shape: last index fastest (C, the default) or first (F, as in Fortran)."
     )
+
+
+class Origin(BaseModel):
+    """What was analysed, and how it was read."""
+
+    name: str | None = Field(None, description="Of the file or folder; null for an array or a live run.")
+    checksum: str | None = Field(None, description="sha256:HEX, or xxh128:HEX for a large file that was not uploaded.")
+    options: dict[str, Any] = Field({}, description="The reading options that were given.")
+    omitted: list[str] = Field([], description="Options that were given too, but are too long to keep here.")
+
+    @classmethod
+    def of(cls, description: Description, name: str | None = None, checksum: str | None = None) -> "Origin":
+        counts = {
+            "times": len(description.times or ()),
+            "weights": len(description.weights or ()),
+            "coordinates": sum(map(len, description.coordinates or ())),
+        }
+        omitted = [option for option, count in counts.items() if count > _MOST_NUMBERS_RECORDED]
+        options = description.model_dump(exclude_none=True, exclude=set(omitted))
+        return cls(name=name, checksum=checksum, options=options, omitted=omitted)
 
 
 class DatasetInfo(BaseModel):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hhodmd_engine.schema.description import Origin
 from hhodmd_engine.schema.display import as_html
 from hhodmd_engine.schema.spec import Scaling, Spec
 
@@ -147,6 +148,7 @@ class Summary(BaseModel):
     time_unit: str | None = None
     calibration: Calibration | None = None
     sweep: Sweep | None = None
+    source: Origin | None = None
     warnings: list[str]
 
     def _repr_html_(self) -> str | None:

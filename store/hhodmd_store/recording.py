@@ -1,7 +1,8 @@
 """The files of a live run: snapshots end to end, and their times if each comes with one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
 from hhodmd_engine.runtime.arrays import Array
-from hhodmd_engine.schema.description import DatasetInfo, Description
+from hhodmd_engine.schema.description import DatasetInfo, Description, Origin
 from hhodmd_engine.schema.errors import DataError, SpecError
 from hhodmd_store.files import SOURCE
 
@@ -96,7 +97,8 @@ class Recording:
             "times": None if times is None else times.tolist(),
             "variable_axis": axis % len(self.layout.shape) if isinstance(axis, int) else axis,
         }
-        return Dataset.from_array(values, self.layout.description.model_copy(update=settled))
+        dataset = Dataset.from_array(values, self.layout.description.model_copy(update=settled))
+        return replace(dataset, find_source=partial(Origin.of, self.layout.description))
 
 
 def _check(shape: list[int], description: Description) -> None:

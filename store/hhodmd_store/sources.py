@@ -1,16 +1,18 @@
 """From a dataset's files to its values."""
 
 import json
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hhodmd_engine import readers
 from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.readers.checksums import Files
 from hhodmd_engine.runtime.resources import Progress
-from hhodmd_engine.schema.description import DatasetInfo, Description
+from hhodmd_engine.schema.description import DatasetInfo, Description, Origin
 from hhodmd_store import imports
-from hhodmd_store.files import OUTPUT, SOURCE
+from hhodmd_store.files import OUTPUT, SOURCE, sync
 from hhodmd_store.problems import Problem, refusal
 from hhodmd_store.recording import Recording
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _DESCRIPTION = "description.json"
 _MARKS = "imported.json"
+_CHECKSUM = "checksum.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,7 @@ class Source:
     path: Path | None  # of an import by path
     import_roots: list[Path]
     snapshot_count: int | None  # of a live run
+    sha256: str | None = None  # of an upload
 
     @classmethod
     def of(cls, store: "Store", dataset: "DatasetRow", *, home: Path | None = None) -> Self:
@@ -40,6 +44,7 @@ class Source:
             path=None if dataset.path is None else Path(dataset.path),
             import_roots=store.settings.import_roots,
             snapshot_count=dataset.snapshot_count,
+            sha256=dataset.sha256,
         )
 
     @property
@@ -66,6 +71,8 @@ class Source:
         info = readers.prepare(
             self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
         )
+        if self.path is not None and self.needs_conversion():  # so in a worker, and before the source may go
+            self._record_checksum(self.path)
         self.require_unchanged()
         return info
 
@@ -73,10 +80,28 @@ class Source:
         """A converted copy opens whatever has become of its source."""
         if self.snapshot_count is not None:
             return Recording.load(self.home).dataset(self.snapshot_count)
-        if self.path is not None and not any((self.home / OUTPUT).glob("*.npy")):
+        if self.path is not None and not self._is_converted():
             imports.resolve(self.path, self.import_roots)
             self.require_unchanged()
-        return readers.open_prepared(self.home / OUTPUT)
+        return replace(readers.open_prepared(self.home / OUTPUT), find_source=self._origin)
+
+    def _is_converted(self) -> bool:
+        return any((self.home / OUTPUT).glob("*.npy"))
+
+    def _origin(self) -> Origin:
+        """Only an analysis asks for this, so a file that is mapped in place is hashed by its first job."""
+        recorded, checksum = self.home / _CHECKSUM, self.sha256 and f"sha256:{self.sha256}"
+        if self.path is not None and not (recorded.exists() or self._is_converted()):
+            self._record_checksum(self.path)
+        if recorded.exists():
+            checksum = json.loads(recorded.read_bytes())
+        return Origin.of(self.description(), Path(self.filename).name or None, checksum)
+
+    def _record_checksum(self, path: Path) -> None:
+        checksum, partial = Files.at(path).checksum(), self.home / f".{os.getpid()}-{_CHECKSUM}"
+        partial.write_text(json.dumps(checksum), encoding="utf-8")
+        sync(partial)
+        partial.replace(self.home / _CHECKSUM)
 
     def require_unchanged(self) -> None:
         if self.path is not None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from hhodmd.cli import repeat
 from hhodmd.cli.values import Form, read_spec_file
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
@@ -28,7 +29,11 @@ JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.")]
 _PANELS: dict[type[BaseModel], str] = {Description: "Reading the data", Spec: "Analysis"}
 _SPEC_FILE = Annotated[
     Path | None,
-    typer.Option("--spec", metavar="FILE", help="Options as JSON or TOML; those on the command line override them."),
+    typer.Option(
+        "--spec",
+        metavar="FILE",
+        help="Options as JSON or TOML, or a summary.json to repeat; the command line overrides them.",
+    ),
 ]
 
 
@@ -63,10 +68,10 @@ def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def expanded(spec_file: Path | None = None, **given: Any) -> None:
-        from_file = _file_options(spec_file) if spec_file else {}
-        built = {
-            name: validated(model, from_file.get(model, {}) | _take(model, given)) for name, model in models.items()
-        }
+        typed: dict[type[BaseModel], dict[str, Any]] = {model: _take(model, given) for model in models.values()}
+        data = given.get("file") or given.get("source", "")
+        from_file = _file_options(spec_file, typed[Description], data) if spec_file else {}
+        built = {name: validated(model, from_file.get(model, {}) | typed[model]) for name, model in models.items()}
         server = built.get("server")
         with closing(server) if isinstance(server, Server) else nullcontext():
             command(**given, **built)
@@ -135,11 +140,13 @@ def _take(model: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _file_options(path: Path) -> dict[type[BaseModel], dict[str, Any]]:
+def _file_options(path: Path, described: dict[str, Any], data: str | Path) -> dict[type[BaseModel], dict[str, Any]]:
     """Text in the file is read as on the command line, which gives TOML a way to say none."""
+    if repeat.is_summary(document := read_spec_file(path)):
+        return {Description: repeat.reading_options(document, described, data), Spec: repeat.spec_options(document)}
     owners = {name: model for model in _PANELS for name in _forms(model)}
     options: dict[type[BaseModel], dict[str, Any]] = {model: {} for model in _PANELS}
-    for key, value in read_spec_file(path).items():
+    for key, value in document.items():
         if (name := key.replace("-", "_")) not in owners:
             raise SpecError(f"{path.name} has the unknown option {key!r}. {suggestion(name, list(owners))}", "spec")
         model = owners[name]

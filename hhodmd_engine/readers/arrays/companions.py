@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.readers.arrays.choice import Catalogue
 from hhodmd_engine.readers.arrays.entries import Entry
@@ -29,7 +30,7 @@ class Companions:
         notes = [f"The {role} come from {key}." for role, key in self._used.items()] + self._origin
         read = {*", ".join(self._used.values()).split(", "), *(entry.key for entry in data)}
         if not self._data.steps and (unread := [key for key in self._catalogue.listed if key not in read]):
-            notes.append(f"Not read: {listing(unread)}.")
+            notes.append(Caution(f"Not read: {listing(unread)}."))
         return notes
 
     def times(self, shape: tuple[int, ...]) -> tuple[Reals | None, str | None]:

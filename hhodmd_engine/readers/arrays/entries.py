@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.readers.numbering import Family
 from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.source import Source
@@ -94,7 +95,7 @@ class Contents:
         keys = defaultdict(list)
         for key, reason in self.unread.items():
             keys[reason].append(key)
-        return [f"Left out {listing(keys[reason])}: {reason}." for reason in keys]
+        return [Caution(f"Left out {listing(keys[reason])}: {reason}.") for reason in keys]
 
 
 def series(source: Source, family: Family, steps: Sequence[Entry]) -> Entry:

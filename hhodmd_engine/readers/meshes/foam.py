@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
 from hhodmd_engine.readers.meshes.foam_digits import with_all_digits
 from hhodmd_engine.readers.meshes.foam_files import check_case, field_unit, has_macros
@@ -28,7 +29,9 @@ def read(source: Source, region: Region) -> Reading:
     check_case(source)
     units, folders, notes = _fields(source, region)
     if region.collated_times > len(region.times):
-        notes.append(f"The collated folders hold {region.collated_times} times, and were not read: run reconstructPar.")
+        notes.append(
+            Caution(f"The collated folders hold {region.collated_times} times, and were not read: run reconstructPar.")
+        )
     weights_key = source.description.weights_key
     fields = chosen_fields(source, [field for field in units if field != weights_key])
 
@@ -39,7 +42,9 @@ def read(source: Source, region: Region) -> Reading:
             with vtk_errors(source, source.name):
                 _select(_reader(source, region), start, selected)
         except DataError:
-            notes.append(f"Time {folders.pop(start)} was left out, as VTK cannot expand the macros in its files.")
+            notes.append(
+                Caution(f"Time {folders.pop(start)} was left out, as VTK cannot expand the macros in its files.")
+            )
     reader = _reader(source, region)
 
     def snapshots() -> Iterator[Snapshot]:
@@ -106,11 +111,13 @@ def _fields(source: Source, region: Region) -> tuple[dict[str, str], dict[float,
         "not every time has them": partial,
         "they are not fields of the cells": {name for name, _ in examples} - units.keys(),
     }
-    notes = [f"Left out, as {reason}: {listing(sorted(names))}." for reason, names in left_out.items() if names]
+    notes: list[str] = [
+        Caution(f"Left out, as {reason}: {listing(sorted(names))}.") for reason, names in left_out.items() if names
+    ]
     # The initial conditions lack what the solver derives, and a run that was stopped may lack its last fields.
     for time in (first, last):
         if lacking := sorted(wanted - partial - held[time].keys()):
-            notes.append(f"Time {folders[time]} was left out, as it lacks {listing(lacking)}.")
+            notes.append(Caution(f"Time {folders[time]} was left out, as it lacks {listing(lacking)}."))
             del held[time]
     kept = {name: unit for name, unit in units.items() if name not in partial}
     return kept, {time: folders[time] for time in held}, notes

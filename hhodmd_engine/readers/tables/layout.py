@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.tables.dialect import (
     Dialect,
@@ -50,7 +51,7 @@ class Layout:
         commas = ", with decimal commas" if self.dialect.decimal_comma else ""
         notes = [f"Read as a table separated by {separator}{commas}; the numbers start on line {self.first_line + 1}."]
         if self.left_out:
-            notes.append(f"Columns that do not start with numbers were left out: {listing(self.left_out)}.")
+            notes.append(Caution(f"Columns that do not start with numbers were left out: {listing(self.left_out)}."))
         return notes
 
 

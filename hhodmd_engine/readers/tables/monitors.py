@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.readers.reading import Facts, Reading
 from hhodmd_engine.readers.source import Source, chosen_fields
 from hhodmd_engine.readers.tables import table
@@ -26,7 +27,7 @@ def read(source: Source, files: list[Path]) -> Reading:
     fields = chosen_fields(source, everywhere)
     notes = [f"Read {listing(fields)} as OpenFOAM monitor output, from {len(runs)} start(s) of the solver."]
     if partial := sorted({field for run in runs for field in run} - set(everywhere)):
-        notes.append(f"Left out, as not every start has them: {listing(partial)}.")
+        notes.append(Caution(f"Left out, as not every start has them: {listing(partial)}."))
     tables = filter(None, (_read_run(source, {field: run[field] for field in fields}) for run in runs))
     first = next(tables, None)
     if first is None:
@@ -101,5 +102,7 @@ def _common_times(source: Source, run: dict[str, Reading], notes: list[str]) -> 
             "key",
         )
     if any(len(times) > len(shortest) for times in each.values()):
-        notes.append(f"Some tables stop at t = {shortest[-1]:g}, so the later rows of the others were left out.")
+        notes.append(
+            Caution(f"Some tables stop at t = {shortest[-1]:g}, so the later rows of the others were left out.")
+        )
     return shortest
