@@ -62,7 +62,7 @@ class Client:
         timeout: float | None = None,
         progress: Progress | bool = False,
         **options: Any,
-    ) -> "RemoteResult":
+    ) -> "RemoteResult[Job]":
         """`hhodmd_engine.analyze`, on the server: `submit`, then wait."""
         with reporting(progress) as report:
             return self.submit(data, spec, progress=report, **options).wait(timeout, progress=report)

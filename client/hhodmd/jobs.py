@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Job(Handle[JobDocument]):
     _noun = "job"
 
-    def wait(self, timeout: float | None = None, *, progress: Progress | bool = False) -> "RemoteResult":
+    def wait(self, timeout: float | None = None, *, progress: Progress | bool = False) -> "RemoteResult[Self]":
         """The result. Raises the job's own error if it fails, JobCancelled, or WaitTimeout after `timeout` seconds."""
         from hhodmd.result import RemoteResult  # it loads NumPy
 

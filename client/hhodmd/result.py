@@ -5,7 +5,8 @@ import zipfile
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,16 +20,25 @@ from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.npz import MappedNpz
 from hhodmd_engine.schema.summary import Summary
 
-if TYPE_CHECKING:
-    from hhodmd.jobs import Job
-
 _READ_AHEAD_BYTES = 2**16
 
 
-class RemoteResult(Result):
+class FinishedJob(Protocol):
+    """What a result needs of the job that made it."""
+
+    @property
+    def id(self) -> str: ...
+
+    def download(self, path: str | PathLike[str], *, progress: Progress | bool = False) -> Path: ...
+
+
+JobType = TypeVar("JobType", bound=FinishedJob)
+
+
+class RemoteResult(Result, Generic[JobType]):
     """Reads like the engine's result, and each call fetches only what it returns."""
 
-    def __init__(self, connection: Connection, job: "Job", summary: Summary) -> None:
+    def __init__(self, connection: Connection, job: JobType, summary: Summary) -> None:
         self._connection, self._path, self._summary = connection, route("jobs", job.id), summary
         self.job = job
 
