@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from hhodmd_engine.analysis import analyze
     from hhodmd_engine.data.dataset import Dataset
     from hhodmd_engine.readers import read
-    from hhodmd_engine.results.result import Result
-    from hhodmd_engine.results.result_file import load
+    from hhodmd_engine.results.result import Result, load
     from hhodmd_engine.runtime.resources import Resources
 
 __all__ = [
@@ -42,7 +41,7 @@ _NUMERIC = {
     "read": "readers",
     "Resources": "runtime.resources",
     "Result": "results.result",
-    "load": "results.result_file",
+    "load": "results.result",
 }
 
 

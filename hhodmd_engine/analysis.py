@@ -1,45 +1,58 @@
-"""The whole analysis, step by step: plan, sketch, calibrate, cluster, refine, report."""
+"""The whole analysis, step by step: plan, sketch, choose the settings, fit, cluster, explain, summarise."""
 
-from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from hhodmd_engine.calibration import calibrate
+from hhodmd_engine.clustering.by_dynamics import Grouping, Resampled, by_dynamics
+from hhodmd_engine.clustering.by_error import ErrorBands
+from hhodmd_engine.clustering.features import principal_variables
+from hhodmd_engine.clustering.hierarchy import ByError, Clustering, InGroups
+from hhodmd_engine.clustering.signature import Signatures, spectrogram
 from hhodmd_engine.data.dataset import Dataset
-from hhodmd_engine.data.plan import make_plan
+from hhodmd_engine.data.plan import make_plan, too_many_clusters
 from hhodmd_engine.data.tensor import Tensor
-from hhodmd_engine.fields import FieldMaker, measured
-from hhodmd_engine.fitting.fitter import Fitter
-from hhodmd_engine.fitting.model import Model
-from hhodmd_engine.fitting.settings import Settings
-from hhodmd_engine.hierarchy import cluster, stability, with_tolerance_rule
-from hhodmd_engine.holdout import Holdout
-from hhodmd_engine.results.live_fields import LiveFields
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.methods.calibration import Choice, calibrated, forecast_of
+from hhodmd_engine.methods.fields import FieldMaker
+from hhodmd_engine.methods.holdout import Holdout
+from hhodmd_engine.methods.method import Method
+from hhodmd_engine.methods.paper import PaperMethod
+from hhodmd_engine.methods.refined import RefinedMethod
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.oscillations.explain import Explanation, explain
+from hhodmd_engine.oscillations.measured import Spectra
+from hhodmd_engine.oscillations.track import chosen_window, tracked
+from hhodmd_engine.results.findings import Findings, Screening, assembled
 from hhodmd_engine.results.result import Result
-from hhodmd_engine.results.summarise import Reporter
-from hhodmd_engine.results.warnings import cautions
+from hhodmd_engine.results.summarise import Summariser
+from hhodmd_engine.results.sweep import Outcome, sweep
+from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import Progress, Resources
-from hhodmd_engine.runtime.threads import in_background, start_workers
+from hhodmd_engine.runtime.threads import Workers, in_background, start_workers
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import SpecError, listing, validated
 from hhodmd_engine.schema.spec import Spec, split_options
-from hhodmd_engine.schema.summary import Calibration, ResolvedSpec, Summary, Sweep
+from hhodmd_engine.schema.summary import Structure, Sweep
 from hhodmd_engine.sketch.cache import cached_sketch
-from hhodmd_engine.sweep import sweep
-from hhodmd_engine.version import __version__
+from hhodmd_engine.sketch.screening import gross_outliers, round_off
+from hhodmd_engine.sketch.sketch import Sketch
 
 # The share of the whole that is done when each stage starts and ends.
 _STAGES = {
     "sketching": (0.0, 0.6),
-    "calibrating": (0.6, 0.7),
+    "clustering": (0.6, 0.65),
+    "calibrating": (0.65, 0.7),
     "sweeping": (0.7, 0.8),
-    "clustering": (0.8, 0.9),
-    "checking stability": (0.9, 1.0),
+    "fitting": (0.8, 1.0),
 }
+_PAPER_TOLERANCE_STEP = 0.02
+_PAPER_FIRST_CLUSTER = 6
 
 
 def analyze(
@@ -68,18 +81,28 @@ def analyze(
             start, end = _STAGES[name]
             progress(name, start + done * (end - start))
 
-    tensor = Tensor(dataset, plan.names, plan.timeline, center=spec.center)
+    rows = {name: dataset.rows[name] for name in plan.names}
+    tensor = Tensor(dataset.values, rows, plan.timeline, dataset.weights, center=spec.center)
     with start_workers(resources.threads, large_matrices=plan.large_matrices) as workers:
         stage("sketching", 0)
         sketch = cached_sketch(
-            tensor, workers, resources, precise=plan.precise, hosvd=spec.uses_hosvd, report=partial(stage, "sketching")
+            tensor,
+            dataset.identity,
+            workers,
+            resources,
+            precise=plan.precise,
+            hosvd=spec.uses_hosvd,
+            report=partial(stage, "sketching"),
         )
-        with closing(Fitter(sketch, spec, workers, resources)) as fitter:
-            summary, models = _fit(fitter, dataset, stage)
-    summary.source = origin.result()
-    stage("checking stability", 1)
-    source = LiveFields(FieldMaker(tensor, sketch.statistics, resources), models)
-    return Result(summary, plan.names, [model.exponents for model in models], source, dataset.geometry)
+        maker = FieldMaker(tensor, sketch.statistics, resources)
+        method, ours, screening, filled = _pick_the_method(tensor, sketch, spec, workers, resources)
+        findings = None
+        if len(screening.variables):
+            findings = _Pipeline(maker, sketch, filled, method, ours, screening, workers, stage).findings()
+        result = assembled(findings, screening, maker, sketch, dataset, spec, filled, workers)
+    stage("fitting", 1)
+    result.summary().source = origin.result()
+    return result
 
 
 def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
@@ -94,80 +117,130 @@ def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str,
     return data, spec
 
 
-def _fit(fitter: Fitter, dataset: Dataset, stage: Progress) -> tuple[Summary, list[Model]]:
-    sketch, spec = fitter.sketch, fitter.spec
-    settings = Settings(
-        scaling=spec.scalings[0],
-        d=spec.delays[0] or 1,
-        svd_tol=spec.svd_tols[0] or 1e-3,
-        given_mode_tol=spec.mode_tol,
-        max_modes=spec.max_modes,
-        iterative=spec.iterative,
-    )
-    calibration, swept, forecast = None, None, None
-    if len(fitter.variables):
-        holdout = Holdout(fitter)
-        settings, calibration, swept = _choose(fitter, holdout, settings, stage)
-        forecast = holdout.forecast_errors(settings)
-
-    def with_true_errors(model: Model) -> Model:
-        stage("clustering", 0)
-        return measured(model, sketch, fitter.workers, fitter.resources)
-
-    hierarchy = cluster(fitter, settings, with_true_errors)
-    levels = hierarchy.levels
-    stage("checking stability", 0)
-    stabilities = stability(fitter, settings, levels)
-
-    reporter, tensor = Reporter(fitter, settings.scaling), sketch.tensor
-    ranked = list(fitter.workers.map(reporter.ranked, hierarchy.models))
-    variables = reporter.variables(hierarchy, ranked, dataset.units)
-    summary = Summary(
-        spec=_resolved(fitter, settings, dataset),
-        clusters=[reporter.cluster(*each) for each in zip(levels, ranked, stabilities, strict=True)],
-        iterations=[reporter.iteration(level) for level in levels],
-        variables=variables,
-        constant_variables=[name for name in tensor.names if name not in variables],
-        masked_cells=sketch.masked_cells,
-        forecast_error=None if forecast is None else forecast.mean(),
-        reduction=reporter.reduction(hierarchy.models),
-        time_unit=dataset.time_unit,
-        calibration=calibration,
-        sweep=swept,
-        warnings=[*dataset.warnings, *tensor.timeline.notes],
-    )
-    summary.warnings.extend(cautions(summary, spec, hierarchy.models, forecast, tensor.timeline.longest_step))
-    return summary, [each.model for each in ranked]
+def _pick_the_method(
+    tensor: Tensor, sketch: Sketch, spec: Spec, workers: Workers, resources: Resources
+) -> tuple[Method, RefinedMethod, Screening, Spec]:
+    """With ours, which finds the oscillations either way; what is to be fitted; and the spec with its defaults."""
+    time, statistics = sketch.time, sketch.statistics
+    varying = statistics.varying(tensor)
+    # The paper's method takes the values as they come.
+    variables = varying[~round_off(time, statistics, tensor.names, varying)] if spec.refine else varying
+    outliers = gross_outliers(time, variables)
+    record = Record(tensor.snapshot_count, tensor.center, np.array(list(outliers), np.intp))
+    ours = RefinedMethod(time, lambda scaling, some: statistics.scales(scaling, tensor, some), record, resources)
+    method: Method = ours
+    defaults: dict[str, Any]
+    if spec.refine:
+        defaults = {"first_cluster_size": max(1, min(_PAPER_FIRST_CLUSTER, len(variables) // 3))}
+    else:
+        least_tol = min(tol or GRAM_PRECISION for tol in spec.svd_tols) / 2  # the test of stability halves it
+        method = PaperMethod(tensor, sketch, workers, resources, spec.uses_hosvd, least_tol)
+        defaults = {"tolerance_step": _PAPER_TOLERANCE_STEP}
+        spec = spec.model_copy(update={"reduction": spec.reduction or "hosvd"})
+    if (spec.method, spec.clustering, spec.tolerance_step, spec.first_cluster_size) == ("h-hodmd", "error", None, None):
+        spec = spec.model_copy(update=defaults)
+    return method, ours, Screening(variables, np.setdiff1d(varying, variables), outliers, record, method.record), spec
 
 
-def _choose(
-    fitter: Fitter, holdout: Holdout, base: Settings, stage: Progress
-) -> tuple[Settings, Calibration | None, Sweep | None]:
-    """The settings to deliver: as given, calibrated where left out, and the best of a sweep."""
-    spec, choices = fitter.spec, []
-    combinations = list(product(spec.scalings, spec.delays, spec.svd_tols))
-    for done, (scaling, d, svd_tol) in enumerate(combinations):
-        stage("calibrating", done / len(combinations))
-        choices.append(calibrate(fitter, holdout, replace(base, scaling=scaling), d, svd_tol))
-    if not spec.is_sweep:
-        return *choices[0], None
-    swept = sweep(fitter, holdout, [settings for settings, _ in choices], partial(stage, "sweeping"))
-    return *choices[swept.best], swept
+@dataclass(frozen=True, eq=False)
+class _Pipeline:
+    maker: FieldMaker
+    sketch: Sketch
+    spec: Spec
+    method: Method
+    ours: RefinedMethod
+    screening: Screening
+    workers: Workers
+    stage: Progress
 
+    def findings(self) -> Findings:
+        sketch, method, variables, record = self.sketch, self.method, self.screening.variables, self.screening.record
+        self.stage("clustering", 0)
+        found = spectrogram(sketch.time, variables, record.outliers)
+        clustering, structure = self._clustering(found.signatures)
+        holdout = Holdout(sketch.time, variables, method.record)
+        choice, swept, forecast_error = self._choose(holdout, clustering)
+        settings = choice.settings
 
-def _resolved(fitter: Fitter, settings: Settings, dataset: Dataset) -> ResolvedSpec:
-    spec, tensor = with_tolerance_rule(fitter.spec, len(fitter.variables)), fitter.sketch.tensor
-    filled = {
-        "reduction": None if spec.refine else spec.reduction or "hosvd",
-        "scaling": settings.scaling,
-        "d": settings.d,
-        "svd_tol": settings.svd_tol,
-        "mode_tol": settings.mode_tol,
-    }
-    return ResolvedSpec(
-        **(dict(spec) | filled),
-        engine_version=__version__,
-        shape=[len(tensor.names), *dataset.space, tensor.count],
-        dt=tensor.timeline.dt,
-        t0=tensor.timeline.t0,
-    )
+        self.stage("fitting", 0)
+        finish = partial(self.maker.measured, energies=sketch.time.energies(), workers=self.workers)
+        forecast = forecast_of(method, holdout, choice)
+        joint = finish(method.fit(variables, settings))
+        explanation = self._explain(joint, settings)
+        self.stage("fitting", 0.3)
+        hierarchy = clustering.hierarchy(method, settings, joint, explanation.shared(settings.mode_tol), finish)
+        self.stage("fitting", 0.6)
+        return Findings(
+            choice=replace(choice, forecast=forecast),
+            forecast_error=None if forecast is None else forecast_error if swept else forecast.errors.mean(),
+            sweep=swept,
+            hierarchy=hierarchy,
+            stabilities=clustering.stabilities(method, settings, hierarchy),
+            structure=structure,
+            spectrogram=found,
+            spectra=Spectra.of(sketch.time, variables, record.outliers, sketch.statistics.volume[variables]),
+            explanation=explanation,
+            track=self._track(explanation, settings),
+            features=principal_variables(sketch.sample, variables, replace(record, has_constant=True)),
+            resolution=method.resolution,
+        )
+
+    def _explain(self, joint: Model, settings: Settings) -> Explanation:
+        likeliest = joint if joint.problem else self.ours.fit(joint.variables, settings)
+        return explain(self.sketch.time, likeliest, settings.svd_tol)
+
+    def _track(self, whole: Explanation, settings: Settings) -> list[tuple[slice, Explanation | None]]:
+        if not (asked := self.spec.track):
+            return []
+        window = chosen_window(whole, self.sketch.time.columns) if asked is True else asked
+        windows = []
+        for each in tracked(self.ours, whole.variables, settings, window, self.workers):
+            windows.append(each)
+            self.stage("fitting", 0.6 + 0.4 * each[0].stop / self.sketch.time.columns)
+        return windows
+
+    def _clustering(self, signatures: Signatures) -> tuple[Clustering, Structure | None]:
+        sketch, spec, variables = self.sketch, self.spec, self.screening.variables
+        norms = sketch.statistics.squared_norms(sketch.time.columns)
+        if spec.method == "hodmd":
+            return InGroups(Grouping([np.arange(len(variables))], np.ones(1), "single"), norms, self.workers), None
+        if spec.clustering == "error":
+            bands = ErrorBands(
+                step=spec.tolerance_step,
+                first_cluster_size=spec.first_cluster_size,
+                max_iterations=spec.max_iterations,
+                squared_norms=norms,
+                resolution=self.method.resolution,
+            )
+            return ByError(bands, self.workers), None
+        if (spec.clusters or 0) > len(variables):
+            raise too_many_clusters(spec.clusters, len(variables))
+        resampled = Resampled(sketch.time, sketch.sample, variables, self.screening.record.outliers, self.workers)
+        grouping = by_dynamics(signatures, resampled, spec.clusters)
+        return InGroups(grouping, norms, self.workers), grouping.structure
+
+    def _choose(self, holdout: Holdout, clustering: Clustering) -> tuple[Choice, Sweep | None, float | None]:
+        """The settings to deliver: as given, calibrated where left out, and the best of a sweep with its error."""
+        spec, method, tensor, choices = self.spec, self.method, self.maker.tensor, []
+        combinations = list(product(spec.scalings, spec.delays, spec.svd_tols))
+        for done, (scaling, d, svd_tol) in enumerate(combinations):
+            self.stage("calibrating", done / len(combinations))
+            choices.append(calibrated(method, holdout, Settings.of(spec, scaling), d, svd_tol, self.workers))
+        if not spec.is_sweep:
+            return choices[0], None, None
+
+        def run(choice: Choice) -> Outcome:
+            settings = choice.settings
+            joint = method.fit(holdout.variables, settings)
+            shared = self._explain(joint, settings).shared(settings.mode_tol) if joint.problem else None
+            hierarchy = clustering.hierarchy(method, settings, joint, shared, lambda model: model)
+            summariser = Summariser(tensor, self.sketch, settings.scaling, method.resolution)
+            return Outcome.of(summariser, settings, hierarchy, forecast_of(method, holdout, choice))
+
+        outcomes = []
+        for outcome in self.workers.map(run, choices):
+            outcomes.append(outcome)
+            self.stage("sweeping", len(outcomes) / len(choices))
+        names = [tensor.names[variable] for variable in holdout.variables]
+        swept, forecast_error = sweep(outcomes, names, tensor.snapshot_count * tensor.timeline.dt)
+        return choices[swept.best], swept, forecast_error

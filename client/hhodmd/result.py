@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from hhodmd import arrays
 from hhodmd.connection import Connection, route
 from hhodmd.progress import Progress
+from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.result_file import from_npz
 from hhodmd_engine.runtime.arrays import Array, Complexes
@@ -42,12 +43,6 @@ class RemoteResult(Result, Generic[JobType]):
         self._connection, self._path, self._summary = connection, route("jobs", job.id), summary
         self.job = job
 
-    def __getattr__(self, name: str) -> Any:
-        """What the summary does not hold is read from the result file on first use."""
-        if name not in ("names", "exponents", "source", "geometry"):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return getattr(self._stored, name)
-
     def mean(self, name: str) -> Array:
         return arrays.fetch(self._connection, f"{self._path}/mean", variable=name)
 
@@ -70,7 +65,8 @@ class RemoteResult(Result, Generic[JobType]):
         self.job.download(path, progress=progress or False)
 
     @cached_property
-    def _stored(self) -> Result:
+    def contents(self) -> Contents:  # type: ignore[override]
+        """What the summary does not hold is read from the result file on first use."""
         return from_npz(_RemoteNpz(_RemoteFile(self._connection, f"{self._path}/result.npz")), f"job {self.job.id}")
 
 

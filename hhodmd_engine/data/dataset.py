@@ -39,6 +39,7 @@ class Dataset:
     time_unit: str | None = None
     geometry: Geometry = field(default_factory=Geometry)
     notes: tuple[str, ...] = ()
+    identity: str | None = None  # names values that cannot change, which spares hashing them for the cache
     find_source: Callable[[], Origin] | None = None  # put off, since a checksum reads the whole file
 
     def __repr__(self) -> str:

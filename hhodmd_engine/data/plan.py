@@ -6,7 +6,8 @@ from math import prod
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import Timeline
-from hhodmd_engine.linalg import GRAM_PRECISION
+from hhodmd_engine.data.window import chosen_snapshots
+from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import WORKING_COPIES, Resources
 from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_variable
 from hhodmd_engine.schema.spec import Spec
@@ -27,13 +28,19 @@ class Plan:
 
 def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     names = _chosen_names(dataset, spec)
-    timeline = Timeline.of(dataset.stamps, spec.snapshots.as_slice() if spec.snapshots else slice(None))
+    timeline = Timeline.of(dataset.stamps, chosen_snapshots(spec.snapshots, dataset.stamps))
     if gap := timeline.gap():
         raise DataError(gap, "times")
     count = timeline.count
     longest_delay = max(d or 1 for d in spec.delays)
     if longest_delay >= count:
         raise SpecError(f"d={longest_delay} does not fit {count} snapshots. Choose d from 1 to {count - 1}.", "d")
+    if spec.track > count:
+        raise SpecError(
+            f"track={spec.track} is longer than the {count} snapshots. Choose at most {count}, or true.", "track"
+        )
+    if (spec.clusters or 0) > len(names):
+        raise too_many_clusters(spec.clusters, len(names))
     precise = any(tol is not None and tol < GRAM_PRECISION for tol in spec.svd_tols)
 
     side = min(count, len(names) * prod(dataset.space))
@@ -57,6 +64,14 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
         precise=precise,
         large_matrices=max(side, delay_side) > _LARGE_MATRIX,
         memory_bytes=memory,
+    )
+
+
+def too_many_clusters(clusters: int | None, variables: int) -> SpecError:
+    return SpecError(
+        f"clusters={clusters} is more than the {variables} variable(s) that can be clustered. "
+        f"Choose from 1 to {variables}, or leave it out.",
+        "clusters",
     )
 
 

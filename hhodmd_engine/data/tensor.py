@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.data.values import Values
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 
 Tile = tuple[slice, ...]  # a box of points
@@ -27,23 +27,25 @@ class Tensor:
     Its spatial axes are put in memory order, so that a tile is as contiguous as can be; `in_user_order` undoes that.
     """
 
-    def __init__(self, dataset: Dataset, names: list[str], timeline: Timeline, *, center: bool) -> None:
-        self.names = names
+    def __init__(
+        self, values: Values, rows: dict[str, int], timeline: Timeline, weights: Reals | None = None, *, center: bool
+    ) -> None:
+        """`rows` has the index in `values` of each chosen variable."""
+        self.names = list(rows)
         self.timeline = timeline
         self.center = center
-        self.count = timeline.count
-        strides = [abs(stride) for stride in dataset.values.strides]
-        self.axis_order = sorted(range(len(dataset.space)), key=lambda axis: -strides[axis + 1])
-        self.values = dataset.values.transpose(0, *(axis + 1 for axis in self.axis_order), -1)
-        self.space: tuple[int, ...] = self.values.shape[1:-1]
-        self.dtype: np.dtype[Any] = np.dtype(complex if self.values.dtype.kind == "c" else float)
-        self._rows = np.array([dataset.rows[name] for name in names])
-        self._weights = None
-        if dataset.weights is not None:
-            self._weights = (dataset.weights / dataset.weights.max()).transpose(self.axis_order)
-        fastest = min(stride for stride, length in zip(strides, dataset.values.shape, strict=True) if length > 1)
+        self.snapshot_count = timeline.count
+        strides = [abs(stride) for stride in values.strides]
+        self.axis_order = sorted(range(len(strides) - 2), key=lambda axis: -strides[axis + 1])
+        self.space = tuple(values.shape[axis + 1] for axis in self.axis_order)
+        self.stored_dtype = values.dtype
+        self.dtype: np.dtype[Any] = np.dtype(complex if values.dtype.kind == "c" else float)
+        self._values = values
+        self._rows = np.array(list(rows.values()))
+        self._weights = None if weights is None else (weights / weights.max()).transpose(self.axis_order)
+        fastest = min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
         self._time_is_fastest = strides[-1] == fastest
-        self._interleaved = len(self.values) > 1 and strides[0] == fastest
+        self._interleaved = values.shape[0] > 1 and strides[0] == fastest
 
     @property
     def points(self) -> int:
@@ -59,20 +61,20 @@ class Tensor:
         size = (
             _INTERLEAVED_VARIABLES
             if self._interleaved
-            else _BLOCK_ENTRIES // (max(self.points, self.count) * self.count)
+            else _BLOCK_ENTRIES // (max(self.points, self.snapshot_count) * self.snapshot_count)
         )
         return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
 
     def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
         """Boxes that cover space, sized for so many variables. Without `whole_axis`, each is a run of points."""
         entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
-        room = max(entries // (variable_count * self.count), min_points)
+        capacity = max(entries // (variable_count * self.snapshot_count), min_points)
         steps = [1] * len(self.space)
         for axis in sorted(range(len(self.space)), key=lambda axis: (axis != whole_axis, -axis)):
             length = self.space[axis]
-            pieces = 1 if axis == whole_axis else -(-length // max(room, 1))
+            pieces = 1 if axis == whole_axis else -(-length // max(capacity, 1))
             steps[axis] = -(-length // pieces)
-            room = room // length
+            capacity = capacity // length
         return product(
             *(
                 [slice(start, min(start + step, length)) for start in range(0, length, step)]
@@ -90,12 +92,15 @@ class Tensor:
 
     def stored(self, variables: Indices, tile: Tile) -> Array:
         """(variable, tile..., snapshot), as stored; a view where that is possible."""
-        box = self.values[(slice(None), *tile, slice(None))]
-        return box[_as_slice(self._rows[variables])][..., self._snapshots]
+        rows, (times, among_times) = self._rows[variables], self._snapshots
+        span, among_rows = _enclosing(rows)
+        in_user_order = (tile[self.axis_order.index(axis)] for axis in range(len(tile)))
+        box = self._values[(span, *in_user_order, times)]
+        return box.transpose(0, *(axis + 1 for axis in self.axis_order), -1)[among_rows][..., among_times]
 
     def read(self, variables: Indices, tile: Tile) -> Array:
         """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
-        return self.box(variables, tile).reshape(len(variables), -1, self.count)
+        return self.box(variables, tile).reshape(len(variables), -1, self.snapshot_count)
 
     def box(self, variables: Indices, tile: Tile) -> Array:
         """The same as (variable, tile..., time), which spares a copy where the tile is no run of points."""
@@ -123,7 +128,7 @@ class Tensor:
 
     def means(self, block: Array) -> Array:
         """(variable, point): NaN at masked points."""
-        return np.asarray(block @ np.full(self.count, 1 / self.count))
+        return np.asarray(block @ np.full(self.snapshot_count, 1 / self.snapshot_count))
 
     def centring(self, right: Array) -> Array:
         """The matrix that takes uncentred data to what `right` makes of them as the analysis sees them."""
@@ -156,8 +161,8 @@ class Tensor:
         return block
 
     @cached_property
-    def _snapshots(self) -> slice | Indices:
-        return _as_slice(self.timeline.kept)
+    def _snapshots(self) -> tuple[slice, slice | Indices]:
+        return _enclosing(self.timeline.kept)
 
     @cached_property
     def _interpolation(self) -> tuple[Indices, Reals]:
@@ -181,10 +186,9 @@ def shape_of(tile: Tile) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in tile)
 
 
-def _as_slice(indices: Indices) -> slice | Indices:
-    """Rising indices as a slice if they are evenly spaced, since a slice copies nothing."""
-    first, last = int(indices[0]), int(indices[-1])
-    if last - first < len(indices):
-        return slice(first, last + 1)
-    steps = np.diff(indices)
-    return slice(first, last + 1, int(steps[0])) if (steps == steps[0]).all() else indices
+def _enclosing(indices: Indices) -> tuple[slice, slice | Indices]:
+    """A slice that holds some rising indices, and their places in it: a slice too if they are evenly spaced."""
+    first, last, steps = int(indices[0]), int(indices[-1]), np.diff(indices)
+    if (steps == steps[:1]).all():
+        return slice(first, last + 1, int(steps[0]) if len(steps) else 1), slice(None)
+    return slice(first, last + 1), indices - first

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from hhodmd_engine.schema import units
 from hhodmd_engine.schema.summary import Cluster, Mode, Summary
-
-_SECONDS = ("s", "sec", "second", "seconds")
 
 
 def with_unit(quantity: str, unit: str | None) -> str:
@@ -37,11 +36,11 @@ class Clock:
 
     @property
     def rate_unit(self) -> str | None:
-        return self.unit and f"1/{self.unit}"
+        return units.rate_unit(self.unit)
 
     @property
     def frequency_unit(self) -> str | None:
-        return "Hz" if self.unit in _SECONDS else self.rate_unit
+        return units.frequency_unit(self.unit)
 
     def time(self, value: float) -> str:
         return f"t = {value:.7g} {self.unit or ''}".rstrip()

@@ -7,6 +7,7 @@ import numpy as np
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.figures.colour_scale import largest
 from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.options import FigureOptions, Part
@@ -146,7 +147,7 @@ class Scene:
         stamps, window = self.dataset.stamps, self.summary.spec.snapshots
         if (np.diff(stamps) > 0).all():
             return np.arange(len(stamps))
-        return Timeline.of(stamps, window.as_slice() if window else slice(None)).kept
+        return Timeline.of(stamps, chosen_snapshots(window, stamps)).kept
 
     def _probe(self, name: str) -> tuple[int, ...]:
         if self.options.point is not None:

@@ -1,10 +1,12 @@
 """A result whose fields are read in another way: formed only once, or only at some cells."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from hhodmd_engine.results.result import FieldSource, Result
+from hhodmd_engine.results.contents import FieldSource
+from hhodmd_engine.results.result import Result
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices
 
 
@@ -19,7 +21,7 @@ def at_cells(result: Result, cells: Indices) -> Result:
 
 
 def _with_source(result: Result, source: FieldSource) -> Result:
-    return Result(result.summary(), result.names, result.exponents, source, result.geometry)
+    return Result(replace(result.contents, source=source))
 
 
 class _View:
@@ -28,7 +30,10 @@ class _View:
     def __init__(self, source: FieldSource) -> None:
         self._source = source
 
-    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+    def shapes(self, name: str) -> Complexes:
+        return self._source.shapes(name)
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes, Complexes]]:
         return self._source.all_fields()
 
 

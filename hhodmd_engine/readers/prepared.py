@@ -113,6 +113,7 @@ def open_prepared(folder: Path) -> Dataset:
     return Dataset(
         values=np.ndarray(manifest.shape, manifest.dtype, np.memmap(path, mode="r"), manifest.offset, manifest.strides),
         rows=manifest.rows,
+        identity=f"{path.resolve()} {status.st_mtime_ns} {text.decode()}",
         stamps=np.array(arrays["stamps"]),
         source_shape=manifest.source_shape,
         axes=manifest.axes,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hhodmd_engine.fields import FieldMaker, Fields
-from hhodmd_engine.fitting.model import Model
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.methods.fields import FieldMaker, Fields
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.threads import start_workers
 
@@ -17,14 +17,12 @@ class LiveFields:
         self._model_of = {int(variable): model for model in models for variable in model.variables}
 
     def fields(self, name: str) -> tuple[Array, Complexes]:
-        variable = self._maker.tensor.names.index(name)
-        with start_workers(self._maker.resources.threads) as workers:
-            if (model := self._model_of.get(variable)) is None:
-                return self._shaped(self._maker.constant(variable, workers))
-            ((_, fields),) = self._maker.of(model.only(np.equal(model.variables, variable)), workers)
-        return self._shaped(fields)
+        return self._formed(name)[:2]
 
-    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
+    def shapes(self, name: str) -> Complexes:
+        return self._formed(name)[2]
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes, Complexes]]:
         names = self._maker.tensor.names
         with start_workers(self._maker.resources.threads) as workers:
             for model in self._models:
@@ -34,7 +32,18 @@ class LiveFields:
                 if variable not in self._model_of:
                     yield name, *self._shaped(self._maker.constant(variable, workers))
 
-    def _shaped(self, fields: Fields) -> tuple[Array, Complexes]:
+    def _formed(self, name: str) -> tuple[Array, Complexes, Complexes]:
+        variable = self._maker.tensor.names.index(name)
+        with start_workers(self._maker.resources.threads) as workers:
+            if (model := self._model_of.get(variable)) is None:
+                return self._shaped(self._maker.constant(variable, workers))
+            ((_, fields),) = self._maker.of(model.only(np.equal(model.variables, variable)), workers)
+        return self._shaped(fields)
+
+    def _shaped(self, fields: Fields) -> tuple[Array, Complexes, Complexes]:
         tensor = self._maker.tensor
-        mean, modes = fields.mean.reshape(tensor.space), fields.modes.reshape(len(fields.modes), *tensor.space)
-        return tensor.in_user_order(mean), tensor.in_user_order(modes)
+        mean, modes, shapes = (
+            tensor.in_user_order(each.reshape((*each.shape[:-1], *tensor.space)))
+            for each in (fields.mean, fields.modes, fields.shapes)
+        )
+        return mean, modes, shapes

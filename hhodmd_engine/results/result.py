@@ -1,27 +1,22 @@
 """What an analysis returns. It reads the same whether it comes from the data, a file or a server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hhodmd_engine.clustering.by_dynamics import similarity
 from hhodmd_engine.data.geometry import Geometry
-from hhodmd_engine.fitting.exponents import Exponents
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.results.contents import Contents, FieldSource
+from hhodmd_engine.results.result_file import read_result, write_result
+from hhodmd_engine.results.transfer import transfer
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.runtime.resources import Progress
-from hhodmd_engine.schema.errors import SpecError, unknown_variable
-from hhodmd_engine.schema.summary import Summary
-
-
-class FieldSource(Protocol):
-    def fields(self, name: str) -> tuple[Array, Complexes]:
-        """A variable's mean (space...) and its modes (mode, space...), each with the amplitude of its peak."""
-
-    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
-        """The same for every variable, in whatever order is fastest."""
+from hhodmd_engine.schema.errors import DataError, SpecError, unknown_variable
+from hhodmd_engine.schema.summary import Summary, Transfer
 
 
 class Result:
@@ -30,14 +25,26 @@ class Result:
     w is 2 for a conjugate pair and 1 otherwise. For complex data there is no Re, and w is 1.
     """
 
-    def __init__(
-        self, summary: Summary, names: list[str], exponents: list[Exponents], source: FieldSource, geometry: Geometry
-    ) -> None:
-        self._summary = summary
-        self.names = names  # the constant variables too
-        self.exponents = exponents  # of each cluster
-        self.source = source
-        self.geometry = geometry
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+        self._summary = contents.summary
+
+    @property
+    def names(self) -> list[str]:
+        """Of all the variables, the constant ones too."""
+        return self.contents.names
+
+    @property
+    def exponents(self) -> list[Exponents]:
+        return self.contents.exponents
+
+    @property
+    def source(self) -> FieldSource:
+        return self.contents.source
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.contents.geometry
 
     def __repr__(self) -> str:
         clusters = self._summary.clusters
@@ -92,11 +99,27 @@ class Result:
         values += mean.reshape(-1, 1)
         return values.reshape(*mean.shape, len(steps))
 
+    def similarity(self) -> Reals:
+        """(variable, variable), from 0 to 1, in the order of the summary's variables. Above a half, two are alike."""
+        if (signatures := self.contents.signatures) is None:
+            raise DataError(
+                "This result has no similarities: nothing in it changes, or an older hhodmd made it. Analyse again."
+            )
+        return similarity(signatures)
+
+    def transfer(
+        self, name: str, reference: str, frequency: float | None = None, *, point: int | Sequence[int] | None = None
+    ) -> Transfer:
+        """The gain and phase of a variable against another, over all of space or at one `point`.
+
+        That is in the oscillation at about this `frequency`, or else in the strongest.
+        """
+        index = None if point is None else self._index(np.atleast_1d(point).tolist())
+        return transfer(self.contents, name, reference, frequency, index)
+
     def save(self, path: str | PathLike[str], progress: Progress | None = None) -> None:
         """A self-contained npz, which `hhodmd_engine.load` and plain NumPy both open."""
-        from hhodmd_engine.results.result_file import save  # it imports this module
-
-        save(self, Path(path), progress)
+        write_result(self.contents, Path(path), progress)
 
     def _exponents_of(self, name: str) -> Exponents:
         if name in self._summary.variables:
@@ -123,6 +146,11 @@ class Result:
                 f"point={tuple(point)} is not in a grid of shape {self.space}. Give one index for each axis.", "point"
             )
         return tuple(point)
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """Open a saved result. The file is mapped, so only what is asked for is read."""
+    return Result(read_result(Path(path)))
 
 
 def _chosen(index: int | Sequence[int] | slice | None, count: int, name: str) -> Indices:

@@ -1,15 +1,16 @@
 """The result file: an uncompressed npz without pickle. docs/results.md lists its members."""
 
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
+from hhodmd_engine.clustering.signature import Signatures
 from hhodmd_engine.data.geometry import Geometry
-from hhodmd_engine.fitting.exponents import Exponents
-from hhodmd_engine.results.result import Result
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.oscillations.measured import Spectra
+from hhodmd_engine.results.contents import Contents, Shapes
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.npz import MappedNpz, write_npz
 from hhodmd_engine.runtime.resources import Progress
@@ -19,12 +20,12 @@ from hhodmd_engine.schema.summary import Summary
 FORMAT_VERSION = 1
 
 
-def save(result: Result, path: Path, progress: Progress | None) -> None:
+def write_result(result: Contents, path: Path, progress: Progress | None) -> None:
     write_npz(path, _members(result, progress))
 
 
-def _members(result: Result, progress: Progress | None) -> Iterator[tuple[str, Array]]:
-    summary = result.summary()
+def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str, Array]]:
+    summary = result.summary
     yield "format_version", np.array(FORMAT_VERSION)
     yield "summary", np.array(summary.model_dump_json())
     yield "names", np.array(result.names)
@@ -32,32 +33,43 @@ def _members(result: Result, progress: Progress | None) -> Iterator[tuple[str, A
         "clusters",
         np.array([summary.variables[name].cluster if name in summary.variables else -1 for name in result.names]),
     )
-    yield "times", result.times
+    yield "times", summary.spec.t0 + summary.spec.dt * np.arange(summary.spec.shape[-1])
     yield from result.geometry.members()
+    if result.signatures:
+        yield "signatures", np.array([result.signatures.low, result.signatures.high])
+    if result.spectra:
+        yield "spectrum_frequencies", result.spectra.frequencies
+        yield "spectra", result.spectra.decades
+    if result.shapes:
+        yield "shaped", result.shapes.stored
+        yield "coherent", result.shapes.coherent
+        if result.shapes.weights is not None:
+            yield "weights", result.shapes.weights
     for cluster, exponents in enumerate(result.exponents):
         yield f"log_mu_{cluster}", exponents.log_mu
         yield f"peaks_{cluster}", exponents.peaks
         yield f"multiplicity_{cluster}", exponents.multiplicity
     # Members go by position, since names such as CH2(S) or a/b are no file names.
     positions = {name: position for position, name in enumerate(result.names)}
-    for done, (name, mean, modes) in enumerate(result.source.all_fields(), 1):
+    for done, (name, mean, modes, shapes) in enumerate(result.source.all_fields(), 1):
         yield f"mean_{positions[name]}", mean
         yield f"modes_{positions[name]}", modes
+        if len(shapes):
+            yield f"shapes_{positions[name]}", shapes
         if progress:
             progress("saving", done / len(positions))
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Open a saved result. The file is mapped, so only what is asked for is read."""
+def read_result(path: Path) -> Contents:
     try:
-        return from_npz(MappedNpz(Path(path)), Path(path).name)
+        return from_npz(MappedNpz(path), path.name)
     except (BadZipFile, KeyError):
         raise DataError(
-            f"{Path(path).name} is not a whole hhodmd result. Download or save it again; if it holds data, analyse it."
+            f"{path.name} is not a whole hhodmd result. Download or save it again; if it holds data, analyse it."
         ) from None
 
 
-def from_npz(npz: MappedNpz, filename: str) -> Result:
+def from_npz(npz: MappedNpz, filename: str) -> Contents:
     if (version := int(npz["format_version"])) > FORMAT_VERSION:
         raise DataError(
             f"{filename} has result format {version}, and this hhodmd reads up to {FORMAT_VERSION}. Upgrade hhodmd."
@@ -66,7 +78,22 @@ def from_npz(npz: MappedNpz, filename: str) -> Result:
     source = _StoredFields(npz)
     real, snapshots = not np.iscomplexobj(npz["mean_0"]), summary.spec.shape[-1]
     exponents = [Exponents(npz[f"log_mu_{cluster}"], real, snapshots) for cluster in range(len(summary.clusters))]
-    return Result(summary, source.names, exponents, source, Geometry.from_npz(npz))
+    return Contents(
+        summary=summary,
+        names=source.names,
+        exponents=exponents,
+        source=source,
+        geometry=Geometry.from_npz(npz),
+        signatures=Signatures(*npz["signatures"]) if "signatures" in npz.keys else None,
+        spectra=Spectra(npz["spectrum_frequencies"], npz["spectra"]) if "spectra" in npz.keys else None,
+        shapes=_shapes(npz) if "shaped" in npz.keys else None,
+    )
+
+
+def _shapes(npz: MappedNpz) -> Shapes:
+    return Shapes(
+        stored=npz["shaped"], coherent=npz["coherent"], weights=npz["weights"] if "weights" in npz.keys else None
+    )
 
 
 class _StoredFields:
@@ -78,5 +105,9 @@ class _StoredFields:
         position = self.names.index(name)
         return self._npz[f"mean_{position}"], self._npz[f"modes_{position}"]
 
-    def all_fields(self) -> Iterator[tuple[str, Array, Complexes]]:
-        return ((name, *self.fields(name)) for name in self.names)
+    def shapes(self, name: str) -> Complexes:
+        key = f"shapes_{self.names.index(name)}"
+        return self._npz[key] if key in self._npz.keys else np.zeros(0, complex)
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes, Complexes]]:
+        return ((name, *self.fields(name), self.shapes(name)) for name in self.names)

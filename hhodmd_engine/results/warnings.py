@@ -2,52 +2,100 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from hhodmd_engine.fitting.model import Model
-from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.methods.calibration import NO_SKILL
+from hhodmd_engine.runtime.arrays import Indices, Reals
 from hhodmd_engine.schema.errors import listing
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.schema.units import with_error
 from hhodmd_engine.sketch.build import LONGEST_TRUNCATED_AXIS
 
 _POOR_FIT = 0.3
 _STARVED_FIT = 0.05
-_POOR_FORECAST = 0.8
-_STRONG_GROWTH = 2.0  # e-folds over the record
 _LOW_STABILITY = 0.7
 _NEAR_NYQUIST = 0.97
-_LASTING = -0.5  # growth per snapshot; a mode that dies faster has no sharp frequency
-_NOTABLE_CONTRIBUTION = 0.02  # of the leading mode's
+_NOTABLE_SHARE = 4e-4  # of the leading oscillation's: a fiftieth of its amplitude
 
 
-def cautions(
-    summary: Summary, asked: Spec, models: list[Model], forecast_errors: Reals | None, longest_step: float
+ALL_CONSTANT = "Every variable is constant in time, so there are no modes. Check time_axis and the snapshots option."
+
+
+def of_screening(tensor: Tensor, round_off: Indices, outliers: dict[int, int], fitted: Record) -> Iterator[str]:
+    if len(round_off):
+        yield (
+            f"{listing((tensor.names[variable] for variable in round_off), most=8)}: only round-off changes in time, "
+            "so this counts as constant. If it is a true signal, subtract its mean and analyse it alone."
+        )
+    timeline = tensor.timeline
+    for snapshot, variable in outliers.items():
+        place = "The first snapshot" if snapshot == 0 else f"Snapshot {snapshot}"
+        cause = "an impulsive start" if snapshot == 0 else "a restart or a glitch"
+        handled = (
+            "The fit leaves it out, but the errors count it." if len(fitted.outliers) else "It may capture the fit."
+        )
+        yield (
+            f"{place} (t = {timeline.t0 + snapshot * timeline.dt:.6g}) is a gross outlier in {tensor.names[variable]}, "
+            f"as from {cause}. {handled} Repair it, or skip it with snapshots."
+        )
+
+
+def of_findings(
+    summary: Summary,
+    asked: Spec,
+    models: list[Model],
+    unexplained: dict[str, float],
+    forecast_errors: Reals | None,
+    longest_step: float,
 ) -> Iterator[str]:
-    if not summary.clusters:
-        yield "Every variable is constant in time, so there are no modes. Check time_axis and the snapshots option."
-    yield from _fit(summary, asked, models)
+    """`unexplained` is each variable's error over its fluctuation, on the snapshots that were fitted."""
+    yield from _instabilities(summary)
+    yield from _fit(summary, asked, models, unexplained)
     yield from _overfit(models)
     yield from _forecast(summary, asked, forecast_errors)
     yield from _aliasing(summary, longest_step)
-    advice = "The sweep's table of pairs shows" if summary.sweep else "Run a sweep to see"
-    for number, cluster in enumerate(summary.clusters, 1):
-        if cluster.stability < _LOW_STABILITY:
-            yield (
-                f"Cluster {number} ({listing(cluster.variables, most=4)}) has low stability, {cluster.stability:.2f}: "
-                f"its members part when d or svd_tol changes a little. {advice} which stay together."
-            )
+    yield from _stability(summary)
     spec = summary.spec
     if spec.uses_hosvd and (long := [length for length in spec.shape[:-1] if length > LONGEST_TRUNCATED_AXIS]):
         yield f"HOSVD left the axis of length {listing(long)} untruncated, as it does above {LONGEST_TRUNCATED_AXIS}."
 
 
-def _fit(summary: Summary, asked: Spec, models: list[Model]) -> Iterator[str]:
+def _instabilities(summary: Summary) -> Iterator[str]:
+    for each in summary.oscillations:
+        fundamental = each if each.harmonic_of is None else summary.oscillations[each.harmonic_of]
+        if each.kind == "growing" and (fundamental is each or fundamental.kind != "growing"):
+            yield (
+                f"The oscillation at frequency {each.frequency:.6g} is unstable: it grows at "
+                f"{with_error(each.growth_rate, each.growth_rate_std)}. Forecasts hold it at its last amplitude: "
+                "ask for grow if the growth should go on."
+            )
+
+
+def _stability(summary: Summary) -> Iterator[str]:
+    unstable = {number: each for number, each in enumerate(summary.clusters, 1) if each.stability < _LOW_STABILITY}
+    if unstable and summary.structure is not None:
+        figures = listing(f"{number} ({each.stability:.2f})" for number, each in unstable.items())
+        cause = "The variables form a continuum, so any cut is partly a choice. " * (summary.structure == "graded")
+        yield (
+            f"Low stability in cluster {figures}: members change at other points or on another part of the record. "
+            f"{cause}The similarity figure shows which variables are firmly alike."
+        )
+        return
+    advice = "The sweep's table of pairs shows" if summary.sweep else "Run a sweep to see"
+    for number, cluster in unstable.items():
+        yield (
+            f"Cluster {number} ({listing(cluster.variables, most=4)}) has low stability, {cluster.stability:.2f}: "
+            f"its members part when d or svd_tol changes a little. {advice} which stay together."
+        )
+
+
+def _fit(summary: Summary, asked: Spec, models: list[Model], errors: dict[str, float]) -> Iterator[str]:
     spec, starved = summary.spec, set()
     for cluster, model in zip(summary.clusters, models, strict=True):
         if asked.d and model.delay_rank == spec.d * model.ranks[-1]:  # the delay matrix has no room for another mode
             starved.update(cluster.variables)
-    errors = {name: variable.rrmse_fluctuation for name, variable in summary.variables.items()}
     limits = {name: max(_STARVED_FIT, 3 * spec.svd_tol) if name in starved else 1 for name in errors}
     poor = sorted(
         (name for name in errors if errors[name] > min(_POOR_FIT, limits[name])), key=lambda name: -errors[name]
@@ -58,10 +106,12 @@ def _fit(summary: Summary, asked: Spec, models: list[Model]) -> Iterator[str]:
         remedy = (
             f"There may be more frequencies than d={spec.d} can hold: raise d, or leave it out to have it calibrated."
         )
+    elif summary.oscillations and summary.oscillations[0].kind == "noise-driven":
+        remedy = "A noise-driven oscillation has no fixed course to fit, but its frequency and damping hold."
     elif asked.svd_tol is None:
         remedy = (
             "What is left may be noise, turbulence or a one-off event such as an ignition. Skip such an event with "
-            "snapshots, try a longer record, or give a lower svd_tol for more modes."
+            "snapshots, or try a longer record."
         )
     else:
         remedy = "Raise d or lower svd_tol, or leave both out to have them calibrated."
@@ -78,23 +128,16 @@ def _overfit(models: list[Model]) -> Iterator[str]:
 
 
 def _forecast(summary: Summary, asked: Spec, errors: Reals | None) -> Iterator[str]:
-    spec, calibration = summary.spec, summary.calibration
+    calibration = summary.calibration
     if calibration and calibration.goal == "spectrum":
-        band = f" up to {0.4 / (calibration.stride * spec.dt):.3g}" if calibration.stride > 1 else ""
         yield (
-            "The model does not forecast these data: no setting did much better than the mean, as with turbulence, "
-            f"noise or a one-off transient. It was tuned for a spectrum{band} instead. Read its leading frequencies, "
-            "do not use it beyond the data, and try a longer record."
+            "The model does not forecast these data: fitted on the first four fifths, it does little or no better "
+            "than the mean on the rest, as with turbulence, noise or a one-off transient. "
+            "Do not use it beyond the data."
         )
         return
-    leaders = [cluster.modes[0] for cluster in summary.clusters if cluster.modes]
-    if growing := [mode for mode in leaders if mode.growth_rate * spec.dt * spec.shape[-1] > _STRONG_GROWTH]:
-        yield (
-            f"The leading mode at frequency {growing[0].frequency:.6g} grows at {growing[0].growth_rate:.3g}. "
-            "Forecasts hold it at its last amplitude: ask for grow if the growth should go on."
-        )
     if errors is not None and (
-        poor := [name for name, e in zip(summary.variables, errors, strict=True) if e > _POOR_FORECAST]
+        poor := [name for name, e in zip(summary.variables, errors, strict=True) if e > NO_SKILL]
     ):
         remedy = (
             "."
@@ -109,20 +152,14 @@ def _forecast(summary: Summary, asked: Spec, errors: Reals | None) -> Iterator[s
 
 def _aliasing(summary: Summary, longest_step: float) -> Iterator[str]:
     dt = summary.spec.dt
-    notable = [
-        mode
-        for cluster in summary.clusters
-        for mode in cluster.modes
-        if mode.growth_rate * dt > _LASTING
-        and mode.contribution > _NOTABLE_CONTRIBUTION * cluster.modes[0].contribution
-    ]
-    if near := [mode for mode in notable if abs(mode.omega) * dt > _NEAR_NYQUIST * np.pi]:
+    notable = [each for each in summary.oscillations if each.share > _NOTABLE_SHARE * summary.oscillations[0].share]
+    if near := [each for each in notable if 2 * abs(each.frequency) * dt > _NEAR_NYQUIST]:
         yield (
-            f"A mode at frequency {near[0].frequency:.6g} lies at the Nyquist limit, {0.5 / dt:.6g}, so it may be an "
-            "alias of something faster. Save snapshots more often."
+            f"An oscillation at frequency {near[0].frequency:.6g} lies at the Nyquist limit, {0.5 / dt:.6g}, so it "
+            "may be an alias of something faster. Save snapshots more often."
         )
-    if longest_step > 2 * dt and (missed := [mode for mode in notable if abs(mode.frequency) * longest_step > 0.25]):
+    if longest_step > 2 * dt and (missed := [each for each in notable if abs(each.frequency) * longest_step > 0.25]):
         yield (
-            f"The longest time step, {longest_step:.3g}, is too long to interpolate the mode at frequency "
+            f"The longest time step, {longest_step:.3g}, is too long to interpolate the oscillation at frequency "
             f"{missed[0].frequency:.6g}, so some modes may be artefacts. Pick an even part with snapshots."
         )

@@ -1,5 +1,6 @@
 """What to compute. The HTTP body, the client and the command's options all come from this model."""
 
+from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -8,35 +9,49 @@ from hhodmd_engine.schema.description import FROM_NUMPY, MAX_VARIABLES, Descript
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
 
 Scaling = Literal["range", "auto", "pareto", "vast", "none"]
+Clustering = Literal["dynamics", "error"]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Tolerance = Annotated[float, Field(ge=1e-15, lt=1)]
 
+SHORTEST_WINDOW = 16
+MAX_CLUSTERS = 256
 MAX_SWEEP_SETTINGS = 1000
 _SWEPT = Field(min_length=1, max_length=MAX_SWEEP_SETTINGS)
 
 
 class Window(BaseModel):
-    """Snapshots by index, as a Python slice counts them: stop is left out, and negative numbers count from the end."""
+    """Snapshots by index, as a Python slice counts them; or by time, with both ends included."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     start: int | None = None
     stop: int | None = None
     step: Count | None = None
+    start_time: float | None = None
+    stop_time: float | None = None
 
-    def as_slice(self) -> slice:
-        return slice(self.start, self.stop, self.step)
+    @model_validator(mode="after")
+    def _counts_one_way(self) -> Self:
+        if (self.start, self.stop) != (None, None) and (self.start_time, self.stop_time) != (None, None):
+            raise SpecError(
+                "snapshots has both indices and times. Give start and stop, or start_time and stop_time.", "snapshots"
+            )
+        return self
 
 
 def _window(value: Any) -> Any:
+    """A start or stop that is written with a decimal point makes both of them times."""
     if isinstance(value, slice | range):
         value = (value.start, value.stop, value.step)
     if isinstance(value, list | tuple) and len(value) in (2, 3):
-        return dict(zip(("start", "stop", "step"), value, strict=False))
+        by_time = any(isinstance(end, Real) and not isinstance(end, Integral) for end in value[:2])
+        return dict(
+            zip(("start_time", "stop_time", "step") if by_time else ("start", "stop", "step"), value, strict=False)
+        )
     return value
 
 
-_WINDOW_FORMS = Window | Annotated[list[int | None], Field(min_length=2, max_length=3)]
+_WINDOW_FORMS = Window | Annotated[list[int | float | None], Field(min_length=2, max_length=3)]
 
 
 class Spec(BaseModel):
@@ -45,7 +60,7 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     method: Literal["h-hodmd", "hodmd"] = Field("h-hodmd", description="Clusters of variables, or one global fit.")
-    refine: bool = Field(True, description="Refit by least squares and variable projection; off is exactly the paper.")
+    refine: bool = Field(True, description="Fit by maximum likelihood; off is exactly the paper.")
     reduction: Literal["hosvd", "svd"] | None = Field(
         None, description="With refine off: how space is reduced (default hosvd)."
     )
@@ -63,6 +78,14 @@ class Spec(BaseModel):
         None, description="Modes below this share of the strongest are dropped (default: svd_tol)."
     )
     max_modes: Count | None = Field(None, description="Keep at most this many modes a cluster; a pair is two.")
+    clustering: Clustering | None = Field(
+        None,
+        description="By shared dynamics, or by the paper's bands of error. The default is dynamics; it is error with "
+        "refine off, or when tolerance_step, first_cluster_size or max_iterations is given.",
+    )
+    clusters: Annotated[int, Field(ge=1, le=MAX_CLUSTERS)] | None = Field(
+        None, description="How many clusters to cut, by dynamics. Chosen if left out."
+    )
     tolerance_step: Annotated[float, Field(ge=1e-15)] | None = Field(
         None, description="Iteration i takes the variables whose error is below i times this (0.02 with refine off)."
     )
@@ -71,13 +94,18 @@ class Spec(BaseModel):
     )
     max_iterations: Count | None = Field(4, description="Variables left by then form the last cluster; null: no limit.")
     iterative: bool = Field(
-        False, description="For noisy data: repeat reduction and DMD-d on the reconstruction until the ranks settle."
+        False, description="With refine off: repeat reduction and DMD-d on the reconstruction until the ranks settle."
     )
     variables: Annotated[list[Name], FROM_NUMPY] | None = Field(
         None, min_length=1, max_length=MAX_VARIABLES, description="Analyse only these variables."
     )
     snapshots: Annotated[Window, BeforeValidator(_window, json_schema_input_type=_WINDOW_FORMS)] | None = Field(
-        None, description="Analyse only these snapshots: start, stop and step, by index."
+        None,
+        description="Analyse only these snapshots: start, stop and step. 2 is an index, and 2.0 a time.",
+    )
+    track: bool | Annotated[int, Field(ge=SHORTEST_WINDOW, le=10**9)] = Field(
+        False,
+        description="Follow the oscillations over sliding windows of so many snapshots; true chooses how many.",
     )
 
     @property
@@ -99,6 +127,29 @@ class Spec(BaseModel):
     @property
     def svd_tols(self) -> list[float | None]:
         return [*self.svd_tol] if isinstance(self.svd_tol, list) else [self.svd_tol]
+
+    @model_validator(mode="after")
+    def _choose_the_clustering(self) -> Self:
+        bands = [name for name in ("tolerance_step", "first_cluster_size") if getattr(self, name) is not None]
+        if self.clustering is None:
+            by_error = bands or (
+                self.clusters is None and (not self.refine or "max_iterations" in self.model_fields_set)
+            )
+            # Not marked as given, so that a later option can still change it.
+            vars(self)["clustering"] = "error" if by_error else "dynamics"
+        if self.clustering == "dynamics" and bands:
+            raise SpecError(
+                f"{bands[0]} belongs to the paper's bands of error, but clustering is by dynamics. "
+                f"Set clustering to error, or leave {bands[0]} out.",
+                bands[0],
+            )
+        if self.clusters is not None and (self.clustering == "error" or self.method == "hodmd"):
+            raise SpecError(
+                f"clusters={self.clusters} cuts the variables by their dynamics, which neither the paper's bands of "
+                "error nor one global fit does. Leave clusters out, or the options that ask for those.",
+                "clusters",
+            )
+        return self
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:

@@ -6,7 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hhodmd_engine.schema.description import Origin
 from hhodmd_engine.schema.display import as_html
-from hhodmd_engine.schema.spec import Scaling, Spec
+from hhodmd_engine.schema.spec import Clustering, Scaling, Spec
+
+Structure = Literal["single", "distinct", "graded"]
+Kind = Literal["steady", "growing", "decaying", "saturating", "noise-driven"]
 
 
 class ResolvedSpec(Spec):
@@ -15,6 +18,7 @@ class ResolvedSpec(Spec):
     model_config = ConfigDict(extra="ignore")
 
     scaling: Scaling = "range"
+    clustering: Clustering = "error"  # as in results that were stored without it
     d: int
     svd_tol: float
     engine_version: str
@@ -29,8 +33,50 @@ class Mode(BaseModel):
     frequency: float = Field(description="Cycles per unit time.")
     omega: float = Field(description="Radians per unit time.")
     growth_rate: float = Field(description="Per unit time; negative for a decaying mode.")
-    amplitude: float = Field(description="At the first snapshot, in scaled units, for a mode of unit RMS over space.")
+    amplitude: float = Field(
+        description="At the first snapshot, in scaled units, for a mode of unit RMS over space. Of a conjugate pair, "
+        "that of one member: half of the swing."
+    )
     contribution: float = Field(description="The amplitude integrated over the record (the paper's equation 8).")
+    oscillation: int | None = Field(None, description="Its index in oscillations; null if it only serves the fit.")
+
+
+class Oscillation(BaseModel):
+    """Something that physically oscillates. Standard errors are one standard deviation."""
+
+    kind: Kind
+    frequency: float = Field(description="Cycles per unit time. Of a saturating one, that of the limit cycle.")
+    frequency_std: float
+    growth_rate: float = Field(description="Per unit time. Of a saturating one, that of its linear growth.")
+    growth_rate_std: float
+    amplitudes: dict[str, float] = Field(
+        description="In each variable's units: A for a probe that reads A cos(2 pi f t), as an RMS over space, where "
+        "it is largest in the record."
+    )
+    share: float = Field(description="Of each variable's fluctuation energy, averaged over the variables.")
+    harmonic_of: int | None = Field(description="The index of its fundamental.")
+
+
+class TrackWindow(BaseModel):
+    """The oscillations of one part of the record, strongest first."""
+
+    start: float = Field(description="The time of its first snapshot.")
+    stop: float = Field(description="The time of its last snapshot.")
+    oscillations: list[Oscillation]
+
+
+class Transfer(BaseModel):
+    """One variable against another, in one oscillation."""
+
+    variable: str
+    reference: str
+    oscillation: int = Field(description="Index into the summary's oscillations.")
+    frequency: float
+    gain: float = Field(description="The amplitude of the part that follows the reference, over the reference's.")
+    phase: float = Field(description="Degrees, negative for a lag.")
+    coherence: float = Field(
+        description="From 0 to 1: how much of the two, near this frequency, that relation explains."
+    )
 
 
 class Errors(BaseModel):
@@ -44,19 +90,23 @@ class Errors(BaseModel):
 class Cluster(Errors):
     """A group of variables with the model delivered for them. Its errors are on its own variables."""
 
-    iteration: int
-    tolerance: float | None = Field(description="The error below which variables joined; null for one global HODMD.")
+    iteration: int = Field(description="The one that took it; by dynamics, its place in the list, from 1.")
+    tolerance: float | None = Field(description="By error: the error below which variables joined. Otherwise null.")
     within_tolerance: bool
-    stability: float = Field(description="Share of its pairs that stay together for d +- 2 and svd_tol x 2 or / 2.")
+    stability: float = Field(
+        description="From 0 to 1. By dynamics: the least overlap with its counterpart at other points and on other "
+        "parts of the record. By error: the share of its pairs that stay together for d +- 2 and svd_tol x 2 or / 2."
+    )
+    reason: str | None = Field(None, description="What its members share, and what sets them apart.")
     variables: list[str]
     representative: str = Field(description="The member whose spectrum is most like those of the others.")
     ranks: list[int] = Field(description="Kept along (variable, space..., time) by hosvd; otherwise along time alone.")
     mode_count: int = Field(description="A conjugate pair counts as two.")
-    modes: list[Mode] = Field(description="Largest contribution first.")
+    modes: list[Mode] = Field(description="Those that our fit gives to oscillations first; then by contribution.")
 
 
 class Iteration(Errors):
-    """The fit that decided a cluster, over all the variables still in play."""
+    """By error, the fit that decided a cluster, over all the variables still in play. By dynamics, its own fit."""
 
     iteration: int
     variable_count: int
@@ -76,6 +126,11 @@ class Variable(BaseModel):
     unit: str | None = None
 
 
+class Feature(BaseModel):
+    variable: str
+    error: float = Field(description="Left when all variables are recovered from the features up to this one.")
+
+
 class Reduction(BaseModel):
     """Real numbers in the model against real numbers in the data."""
 
@@ -89,21 +144,21 @@ class Trial(BaseModel):
 
     d: int
     svd_tol: float
-    stride: int = Field(description="Exponents were sought in every stride-th snapshot, after a low-pass filter.")
+    stride: int = Field(1, description="Above 1 only in stored results whose exponents came from a thinned record.")
     rank: int
     mode_count: int
     fit_error: float
     forecast_error: float
     worst_forecast_error: float
-    refined: bool = Field(False, description="Scored after variable projection.")
+    refined: bool = Field(False, description="True only in stored results whose trials were not all refined.")
 
 
 class Calibration(BaseModel):
-    """How the d and svd_tol of the resolved spec were chosen."""
+    """How the d and svd_tol of the resolved spec were chosen. The forecasts took no part in the choice."""
 
     goal: Literal["forecast", "spectrum"] = Field(description="spectrum: nothing forecasts, as in turbulent data.")
-    stride: int
-    max_rank: int | None = Field(description="A cap on the rank of every fit, so that none spends modes on noise.")
+    stride: int = Field(1, description="As in a trial.")
+    max_rank: int | None = Field(description="The most modes that were tried.")
     tried: list[Trial]
 
 
@@ -116,7 +171,7 @@ class SweepRow(BaseModel):
     mode_counts: list[int]
     clusters: list[list[str]]
     iterations: list[Iteration]
-    improvement: dict[str, float]
+    improvement: dict[str, float] = Field(description="Empty for more than 100 variables.")
 
 
 class PersistentFrequency(BaseModel):
@@ -131,15 +186,25 @@ class Sweep(BaseModel):
     best: int = Field(description="Index into rows: the fewest modes among those that forecast about as well as any.")
     frequencies: list[PersistentFrequency]
     variables: list[str]
-    together: list[list[float]] = Field(description="Share of the settings in which two variables share a cluster.")
+    together: list[list[float]] = Field(
+        description="Share of the settings in which two variables share a cluster. Empty for more than 100 variables."
+    )
 
 
 class Summary(BaseModel):
     spec: ResolvedSpec
+    oscillations: list[Oscillation] = Field([], description="What physically oscillates, strongest first.")
+    settled_at: float | None = Field(None, description="The time from which the leading oscillation no longer changes.")
+    track: list[TrackWindow] = Field([], description="With the track option: the oscillations of sliding windows.")
+    structure: Structure | None = Field(
+        None, description="By dynamics: one group, groups with gaps between them, or a continuum that was cut."
+    )
     clusters: list[Cluster]
+    features: list[Feature] = Field([], description="The variables that best recover the rest, in order of selection.")
     iterations: list[Iteration]
     variables: dict[str, Variable] = Field(description="Every variable that is not constant.")
     constant_variables: list[str]
+    outliers: list[float] = Field([], description="The times of snapshots that lie grossly outside all the others.")
     masked_cells: int = Field(description="Points at which some variable is missing at every time.")
     forecast_error: float | None = Field(
         description="Mean error on the last fifth of the record when fitted on the rest; 1 is that of the mean."

@@ -2,61 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from math import prod
 
 import numpy as np
 
-from hhodmd_engine.data.tensor import Tensor, Tile
+from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.resources import Resources
 from hhodmd_engine.runtime.threads import Outcome, Task, Workers
+from hhodmd_engine.sketch.active import ActivePoints
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
+from hhodmd_engine.sketch.sketch import NEGLIGIBLE, Sketch
 from hhodmd_engine.sketch.statistics import Statistics, scan
 
 LONGEST_TRUNCATED_AXIS = 2000
-# A point this small beside the largest so far adds less than round-off to a Gram matrix. Most species are
-# absent from most of a flame, so this skips much of the work.
-_NEGLIGIBLE = 1e-8
 
 Report = Callable[[float], None]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Sketch:
-    """It depends on the centring, snapshots and weights, but not on the scaling, d, the tolerances or the cluster."""
-
-    tensor: Tensor
-    statistics: Statistics
-    masked_cells: int
-    time: Covariance
-    # For HOSVD alone, by axis of the tensor (0 is the variable axis); an axis that is too long has none.
-    axes: dict[int, Covariance]
-    active: Array | None = None  # (variable, space...): the points that are not negligible; for HOSVD alone
-
-    @property
-    def has_holes(self) -> bool:
-        """Points that do not count: masked, or of no weight."""
-        weights = self.tensor.weights(())
-        return bool(self.masked_cells or (weights is not None and not weights.all()))
-
-    def crop(self, variables: Indices, tile: Tile) -> Tile | None:
-        """The smallest box that holds the tile's active points, if it has any."""
-        if self.active is None:
-            return tile
-        box = self.active[:, *tile][variables]
-        found = [np.flatnonzero(box.any(axis=_all_but(axis, box.ndim))) for axis in range(1, box.ndim)]
-        if not len(found[0]):
-            return None
-        return tuple(slice(side.start + at[0], side.start + at[-1] + 1) for side, at in zip(tile, found, strict=True))
-
-    def active_variables(self, tile: Tile) -> Indices:
-        if self.active is None:
-            return np.arange(len(self.tensor.names))
-        return np.flatnonzero(self.active[:, *tile].any(axis=_all_but(0, self.active.ndim)))
-
-
-def _all_but(axis: int, count: int) -> tuple[int, ...]:
-    return tuple(other for other in range(count) if other != axis)
 
 
 def build_sketch(
@@ -74,33 +35,37 @@ def build_sketch(
     def passes(number: int) -> _Pass:
         return _Pass(tensor, workers, resources, precise, lambda done: report((number + done) / (1 + len(axes))))
 
-    sketch = passes(0).over_time(note_active=hosvd and not precise and bool(tensor.space))
+    sketch = passes(0).over_time()
     sketch.statistics.varying(tensor)  # refuse unusable data before the other passes
-    covariances = {
-        axis: passes(number).over_space(sketch, axis - 1) if axis else passes(number).over_variables(sketch)
-        for number, axis in enumerate(axes, 1)
-    }
-    return replace(sketch, axes=covariances)
+    if axes:
+        active = ActivePoints.of(sketch, tensor.space)
+        for number, axis in enumerate(axes, 1):
+            each = passes(number)
+            sketch.axes[axis] = each.over_space(active, axis - 1) if axis else each.over_variables(active)
+    return sketch
 
 
-def _widened(part: Array, columns: Indices | slice, width: int) -> Array:
-    """From the Gram matrix of some columns to that of them all, the others being zero."""
-    if part.shape[1] == width:
+def block_sketch(
+    tensor: Tensor, variables: Indices, tile: Tile, block: Array, form: Covariance, peaks: Reals
+) -> Sketch:
+    """Of one block. `peaks` are lower bounds on each variable's largest range, against which points are negligible."""
+    statistics, means, sizes = scan(tensor, variables, tile, block)
+    counted = (sizes > NEGLIGIBLE * np.maximum(sizes.max(axis=1), peaks)[:, None]) | (not isinstance(form, Grams))
+    time = form.of([tensor.prepared_rows(*each, tile) for each in zip(block, means, counted, strict=True)])
+    if tensor.center:
+        statistics = replace(statistics, fluctuation=time.energies())
+    with np.errstate(divide="ignore"):
+        activity = np.where(np.isnan(means), np.nan, np.log(sizes)).astype(np.float32)
+    return Sketch(statistics=statistics, time=time, activity=activity)
+
+
+def _widened(part: Covariance, columns: Indices | slice, width: int) -> Covariance:
+    """From the Gram matrices of some columns to those of them all, the others being zero."""
+    if part.matrices.shape[2] == width:
         return part
-    whole = np.zeros((width, width), part.dtype)
-    whole[(columns, columns) if isinstance(columns, slice) else np.ix_(columns, columns)] = part
-    return whole
-
-
-class _Part(NamedTuple):
-    """What one block adds to the pass over time."""
-
-    variables: Indices
-    statistics: Statistics
-    condensed: list[Array]
-    peaks: Reals
-    active: Array
-    masked: Array
+    whole = np.zeros((len(part.matrices), width, width), part.matrices.dtype)
+    whole[:, *((columns, columns) if isinstance(columns, slice) else np.ix_(columns, columns))] = part.matrices
+    return replace(part, matrices=whole)
 
 
 @dataclass(frozen=True)
@@ -111,86 +76,65 @@ class _Pass:
     precise: bool
     report: Report
 
-    def over_time(self, *, note_active: bool) -> Sketch:
+    def over_time(self) -> Sketch:
         tensor, count = self.tensor, len(self.tensor.names)
-        covariance = self._covariance(count, tensor.points, tensor.count)
-        statistics = Statistics.empty(count, tensor.dtype)
-        masked = np.zeros(tensor.points, dtype=bool)
-        active = self.resources.zeros((count, *tensor.space), bool) if note_active else None
-
+        sketch = Sketch(
+            statistics=Statistics.empty(count, tensor.dtype),
+            time=self._covariance(count, tensor.points, tensor.snapshot_count),
+            activity=self.resources.zeros((count, tensor.points), np.float32),
+        )
         peaks = np.zeros(count)
 
-        def condense(variables: Indices, tile: Tile, block: Array, known_peaks: Reals) -> _Part:
-            found, means, sizes = scan(tensor, variables, tile, block)
-            new_peaks = np.maximum(sizes.max(axis=1), known_peaks[variables])
-            matter = sizes > _NEGLIGIBLE * new_peaks[:, None]
-            rows = matter | (not isinstance(covariance, Grams))
-            matrices = (tensor.prepared_rows(*each, tile) for each in zip(block, means, rows, strict=True))
-            condensed = [covariance.condense(matrix) for matrix in matrices]
-            return _Part(variables, found, condensed, new_peaks, matter, np.isnan(means.sum(axis=0)))
-
-        def work(task: tuple[Indices, Tile, Reals]) -> tuple[slice, list[_Part]]:
-            group, tile, known_peaks = task
-            return tensor.run_of(tile), [
-                condense(some, tile, block, known_peaks) for some, block in tensor.blocks(group, tile)
+        def work(task: tuple[Indices, Tile, Reals]) -> list[tuple[Sketch, Indices, slice]]:
+            group, tile, known = task
+            return [
+                (block_sketch(tensor, some, tile, block, sketch.time, known[some]), some, tensor.run_of(tile))
+                for some, block in tensor.blocks(group, tile)
             ]
 
         # A block with fewer rows than columns would cost more to add than to condense.
-        tasks = self._tasks(min_points=1 if isinstance(covariance, Rows) else min(tensor.count, 2048))
+        tasks = self._tasks(min_points=1 if isinstance(sketch.time, Rows) else min(tensor.snapshot_count, 2048))
         # Each task gets the peaks as they stand when it is handed out, which does not depend on timing.
-        for run, parts in self._run(work, ((*task, peaks.copy()) for task in tasks), len(tasks)):
-            for part in parts:
-                statistics.add(part.variables, part.statistics)
-                peaks[part.variables] = np.maximum(peaks[part.variables], part.peaks)
-                masked[run] |= part.masked
-                if active is not None:
-                    active.reshape(count, -1)[part.variables, run] = part.active
-                for variable, condensed in zip(part.variables, part.condensed, strict=True):
-                    covariance.add(variable, condensed)
-        if tensor.center:
-            statistics = replace(statistics, fluctuation=covariance.energies())
-        return Sketch(
-            tensor=tensor,
-            statistics=statistics,
-            masked_cells=int(masked.sum()),
-            time=covariance,
-            axes={},
-            active=active,
-        )
+        for parts in self._run(work, ((*task, peaks.copy()) for task in tasks), len(tasks)):
+            for part, variables, points in parts:
+                sketch.merge(part, variables, points)
+                peaks[variables] = np.fmax(peaks[variables], np.exp(np.fmax.reduce(part.activity, axis=1), dtype=float))
+        return sketch
 
-    def over_space(self, sketch: Sketch, axis: int) -> Covariance:
+    def over_space(self, active: ActivePoints, axis: int) -> Covariance:
         tensor, length = self.tensor, self.tensor.space[axis]
-        covariance = self._covariance(len(tensor.names), tensor.points // length * tensor.count, length)
+        covariance = self._covariance(len(tensor.names), tensor.points // length * tensor.snapshot_count, length)
 
-        def condense(task: tuple[Indices, Tile]) -> list[tuple[int, Array]]:
+        def condense(task: tuple[Indices, Tile]) -> Covariance | None:
             variables, whole = task
-            if (tile := sketch.crop(variables, whole) if isinstance(covariance, Grams) else whole) is None:
-                return []
+            if (tile := active.crop(variables, whole) if isinstance(covariance, Grams) else whole) is None:
+                return None
             boxes = tensor.prepared(tensor.box(variables, tile), tile)
-            unfoldings = (np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes)
-            parts = (_widened(covariance.condense(each), tile[axis], length) for each in unfoldings)
-            return list(zip(variables, parts, strict=True))
+            unfoldings = [np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes]
+            return _widened(covariance.of(unfoldings), tile[axis], length)
 
-        tasks = self._tasks(whole_axis=axis)
-        for parts in self._run(condense, tasks, len(tasks)):
-            for variable, part in parts:
-                covariance.add(variable, part)
+        tasks, filled = self._tasks(whole_axis=axis), np.zeros(len(tensor.names), int)
+        for (variables, tile), part in zip(tasks, self._run(condense, tasks, len(tasks)), strict=True):
+            if part:
+                covariance.merge(part, variables, filled[variables[0]])
+            filled[variables] += prod(shape_of(tile)) // length * tensor.snapshot_count
         return covariance
 
-    def over_variables(self, sketch: Sketch) -> Covariance:
+    def over_variables(self, active: ActivePoints) -> Covariance:
         tensor, count = self.tensor, len(self.tensor.names)
-        covariance = self._covariance(1, tensor.points * tensor.count, count)
+        covariance = self._covariance(1, tensor.points * tensor.snapshot_count, count)
 
-        def condense(tile: Tile) -> Array:
-            variables = sketch.active_variables(tile) if isinstance(covariance, Grams) else np.arange(count)
+        def condense(tile: Tile) -> Covariance | None:
+            variables = active.variables(tile) if isinstance(covariance, Grams) else np.arange(count)
             if not len(variables):
-                return np.zeros((count, count))
+                return None
             unfolding = tensor.prepared(tensor.box(variables, tile), tile).reshape(len(variables), -1).T
-            return _widened(covariance.condense(unfolding), variables, count)
+            return _widened(covariance.of([unfolding]), variables, count)
 
         tiles = list(tensor.tiles(count))
-        for part in self._run(condense, tiles, len(tiles)):
-            covariance.add(0, part)
+        for tile, part in zip(tiles, self._run(condense, tiles, len(tiles)), strict=True):
+            if part:
+                covariance.merge(part, np.array([0]), tensor.run_of(tile).start * tensor.snapshot_count)
         return covariance
 
     def _covariance(self, count: int, rows: int, columns: int) -> Covariance:

@@ -1,63 +1,96 @@
 """X^H X for each variable's matrix X, kept in whichever form is smallest and accurate enough."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Self
 
 import numpy as np
 
-from hhodmd_engine.linalg import Svd, adjoint, gram, squared_norms, svd, svd_from_gram, triangle
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms, triangle
 from hhodmd_engine.runtime.resources import Resources
 
 ALL = slice(None)
+Columns = slice | Indices
 
 
+@dataclass(frozen=True, eq=False)
 class Covariance(ABC):
-    def __init__(self, matrices: Array, resources: Resources, *, precise: bool) -> None:
-        self.matrices = matrices  # one for each variable
-        self.precise = precise
-        self._resources = resources
+    matrices: Array  # one for each variable
+    precise: bool  # SVDs of it must not square the condition number
 
-    @abstractmethod
-    def condense(self, rows: Array) -> Array:
-        """What `add` needs of some rows of X. This is the costly step, and safe on any thread."""
+    @property
+    def real(self) -> bool:
+        return self.matrices.dtype.kind == "f"
 
+    @property
+    def columns(self) -> int:
+        return int(self.matrices.shape[-1])
+
+    def of(self, blocks: list[Array]) -> Self:
+        """The same form for some rows of each of some X. This is the costly step, and safe on any thread."""
+        condensed = [self._condense(rows) for rows in blocks]
+        return type(self)(condensed[0][np.newaxis] if len(condensed) == 1 else np.stack(condensed), self.precise)
+
+    def window(self, columns: slice) -> Self:
+        """Of some columns of each X."""
+        rows = columns if isinstance(self, Grams) else ALL
+        return type(self)(np.ascontiguousarray(self.matrices[:, rows, columns]), self.precise)
+
+    def merge(self, part: Self, variables: Indices, first_row: int) -> None:
+        """In place: take in the rows from `first_row` on of these variables."""
+        for variable, condensed in zip(variables, part.matrices, strict=True):
+            self._add(self.matrices[variable], condensed, first_row)
+
+    @staticmethod
     @abstractmethod
-    def add(self, variable: int, condensed: Array) -> None: ...
+    def _condense(rows: Array) -> Array: ...
+
+    @staticmethod
+    @abstractmethod
+    def _add(matrix: Array, condensed: Array, first_row: int) -> None: ...
 
     @abstractmethod
     def energies(self) -> Reals:
         """The squared Frobenius norm of each X."""
 
     @abstractmethod
-    def factor(self, variable: int) -> Array:
-        """A small matrix R with R^H R = X^H X."""
+    def distances(self, variable: int, columns: Indices) -> Reals:
+        """The squared distance of each column of X from the mean of these columns."""
 
     @abstractmethod
-    def svd(self, variables: Indices, scales: Reals, tol: float, max_rank: int | None = None) -> Svd:
-        """Of the matrices X / scale, stacked."""
+    def factor(self, variable: int) -> Array:
+        """A small matrix R with R^H R = X^H X."""
 
     @abstractmethod
     def column_energies(self, variables: Indices, right: Array) -> Reals:
         """(variable, column): the squared norm of each column of X @ right."""
 
     @abstractmethod
-    def squared_errors(self, variables: Indices, left: Array, basis: Array, columns: slice = ALL) -> Reals:
-        """The squared norm of X[:, columns] - X @ left @ basis, for a basis with orthonormal rows."""
+    def squared_errors(self, variables: Indices, coefficients: Array, basis: Array, columns: Columns = ALL) -> Reals:
+        """The squared norm of X[:, columns] - X @ coefficients @ basis."""
 
 
 class Grams(Covariance):
     """The products themselves: the fastest form, good to GRAM_PRECISION."""
 
-    def condense(self, rows: Array) -> Array:
+    @staticmethod
+    def _condense(rows: Array) -> Array:
         return gram(rows)
 
-    def add(self, variable: int, condensed: Array) -> None:
-        self.matrices[variable] += condensed
+    @staticmethod
+    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
+        matrix += condensed
 
     def energies(self) -> Reals:
         return np.asarray(np.trace(self.matrices, axis1=1, axis2=2).real)
+
+    def distances(self, variable: int, columns: Indices) -> Reals:
+        products, to_mean = self.matrices[variable], np.bincount(columns, minlength=self.columns) / len(columns)
+        with_mean = (products @ to_mean).real
+        return np.asarray(products.diagonal().real - 2 * with_mean + with_mean @ to_mean)
 
     def factor(self, variable: int) -> Array:
         # At unit diagonal, so that small columns are as accurate as large ones.
@@ -66,40 +99,52 @@ class Grams(Covariance):
         values, vectors = np.linalg.eigh(self.matrices[variable] / divisors / divisors[:, None])
         return np.asarray(np.sqrt(np.maximum(values, 0))[:, None] * adjoint(vectors) * norms)
 
-    def svd(self, variables: Indices, scales: Reals, tol: float, max_rank: int | None = None) -> Svd:
-        span, flat = self._span(variables)
-        weights = np.zeros(len(flat))
-        weights[variables - span] = scales**-2.0
-        return svd_from_gram((weights @ flat).reshape(self.matrices.shape[1:]), tol, max_rank)
+    def summed(self, variables: Indices, scales: Reals) -> Array:
+        """The Gram matrix of the matrices X / scale, stacked."""
+        total = sum(scales[run] ** -2.0 @ flat for run, flat in self._runs(variables))
+        return np.reshape(total, self.matrices.shape[1:])
 
     def column_energies(self, variables: Indices, right: Array) -> Reals:
         products = [np.vecdot(right.T, (self.matrices[variable] @ right).T).real for variable in variables]
         return np.asarray(np.maximum(np.array(products), 0))
 
-    def squared_errors(self, variables: Indices, left: Array, basis: Array, columns: slice = ALL) -> Reals:
-        # The error is the inner product of each Gram matrix with E E^H, where E = I[:, columns] - left @ basis.
+    def squared_errors(self, variables: Indices, coefficients: Array, basis: Array, columns: Columns = ALL) -> Reals:
+        # The error is the inner product of each Gram matrix with E E^H, where E = I[:, columns] - coefficients @ basis.
+        # An orthonormal basis keeps large, cancelling coefficients out of that product.
+        orthonormal, factor = np.linalg.qr(adjoint(basis))
+        left = coefficients @ adjoint(factor)
         partner = left.copy()
-        partner[columns] -= 2 * adjoint(basis)
+        partner[columns] -= 2 * orthonormal
         kernel = partner @ adjoint(left)
         diagonal = np.arange(len(kernel))[columns]
         kernel[diagonal, diagonal] += 1
-        span, flat = self._span(variables)
-        return np.asarray(np.maximum((flat @ kernel.conj().ravel()).real[variables - span], 0))
+        products = [flat @ kernel.conj().ravel() for _, flat in self._runs(variables)]
+        return np.asarray(np.maximum(np.concatenate(products).real, 0))
 
-    def _span(self, variables: Indices) -> tuple[int, Array]:
-        """The first variable, and the matrices from it to the last as rows: one BLAS call then serves them all."""
-        matrices = self.matrices[variables[0] : variables[-1] + 1]
-        return int(variables[0]), matrices.reshape(len(matrices), -1)
+    def _runs(self, variables: Indices) -> Iterator[tuple[slice, Array]]:
+        """Each run of consecutive variables, with their matrices as rows: one BLAS call then serves it."""
+        starts = [0, *(np.flatnonzero(np.diff(variables) != 1) + 1), len(variables)]
+        for start, stop in pairwise(starts):
+            yield (
+                slice(start, stop),
+                self.matrices[variables[start] : variables[stop - 1] + 1].reshape(stop - start, -1),
+            )
 
 
 class Triangles(Covariance):
     """R factors from QR, which keep full precision."""
 
-    def condense(self, rows: Array) -> Array:
+    @staticmethod
+    def _condense(rows: Array) -> Array:
         return triangle(rows)
 
-    def add(self, variable: int, condensed: Array) -> None:
-        self.matrices[variable] = triangle(np.vstack([self.matrices[variable], condensed]))
+    @staticmethod
+    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
+        matrix[:] = triangle(np.vstack([matrix, condensed]))
+
+    def distances(self, variable: int, columns: Indices) -> Reals:
+        rows, to_mean = self.matrices[variable], np.bincount(columns, minlength=self.columns) / len(columns)
+        return squared_norms((rows - (rows @ to_mean)[:, None]).T)
 
     def energies(self) -> Reals:
         return squared_norms(self.matrices.reshape(len(self.matrices), -1))
@@ -107,23 +152,30 @@ class Triangles(Covariance):
     def factor(self, variable: int) -> Array:
         return np.asarray(self.matrices[variable])
 
-    def svd(self, variables: Indices, scales: Reals, tol: float, max_rank: int | None = None) -> Svd:
-        stack = self._resources.zeros((len(variables), *self.matrices.shape[1:]), self.matrices.dtype)
-        for scaled, variable, scale in zip(stack, variables, scales, strict=True):
-            np.divide(self.matrices[variable], scale, out=scaled)
-        return svd(stack.reshape(-1, stack.shape[-1]), tol, precise=self.precise, max_rank=max_rank)
+    def stacked(
+        self, variables: Indices, scales: Reals, resources: Resources, prepared: Callable[[Array], Array] | None
+    ) -> Array:
+        """Rows with the Gram matrix of the matrices X / scale, stacked, after a linear map along time."""
+        batches, done = map(prepared or np.asarray, self.batches(variables)), 0
+        first = next(batches)
+        stack = resources.zeros((len(variables), *first.shape[1:]), first.dtype)
+        for rows in chain([first], batches):
+            run = slice(done, done := done + len(rows))
+            np.divide(rows, scales[run, None, None], out=stack[run])
+        return stack.reshape(-1, stack.shape[-1])
 
     def column_energies(self, variables: Indices, right: Array) -> Reals:
-        return np.concatenate([squared_norms((rows @ right).mT) for rows in self._batches(variables)])
+        return np.concatenate([squared_norms((rows @ right).mT) for rows in self.batches(variables)])
 
-    def squared_errors(self, variables: Indices, left: Array, basis: Array, columns: slice = ALL) -> Reals:
+    def squared_errors(self, variables: Indices, coefficients: Array, basis: Array, columns: Columns = ALL) -> Reals:
         def of_batch(rows: Array) -> Reals:
             flat = rows.reshape(-1, rows.shape[-1])
-            return squared_norms((flat[:, columns] - flat @ left @ basis).reshape(len(rows), -1))
+            return squared_norms((flat[:, columns] - flat @ coefficients @ basis).reshape(len(rows), -1))
 
-        return np.concatenate([of_batch(rows) for rows in self._batches(variables)])
+        return np.concatenate([of_batch(rows) for rows in self.batches(variables)])
 
-    def _batches(self, variables: Indices) -> Iterator[Array]:
+    def batches(self, variables: Indices) -> Iterator[Array]:
+        """(variable, row, column), a cache-sized few at a time."""
         size = max(1, 2**20 // self.matrices[0].size)
         for start in range(0, len(variables), size):
             chosen = variables[start : start + size]
@@ -133,17 +185,13 @@ class Triangles(Covariance):
 class Rows(Triangles):
     """X itself, where it has no more rows than columns, as for a few probes with a long record."""
 
-    def __init__(self, matrices: Array, resources: Resources, *, precise: bool) -> None:
-        super().__init__(matrices, resources, precise=precise)
-        self._filled: Counter[int] = Counter()
-
-    def condense(self, rows: Array) -> Array:
+    @staticmethod
+    def _condense(rows: Array) -> Array:
         return rows
 
-    def add(self, variable: int, condensed: Array) -> None:
-        start = self._filled[variable]
-        self._filled[variable] += len(condensed)
-        self.matrices[variable, start : start + len(condensed)] = condensed
+    @staticmethod
+    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
+        matrix[first_row : first_row + len(condensed)] = condensed
 
 
 FORMS: dict[str, type[Covariance]] = {form.__name__: form for form in (Grams, Triangles, Rows)}
@@ -154,4 +202,4 @@ def empty_covariance(
 ) -> Covariance:
     """For `count` matrices of this shape."""
     form: type[Covariance] = Rows if rows <= columns else Triangles if precise else Grams
-    return form(resources.zeros((count, min(rows, columns), columns), dtype), resources, precise=precise)
+    return form(resources.zeros((count, min(rows, columns), columns), dtype), precise)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
-from hhodmd_engine.linalg import squared_norms
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import squared_norms
 from hhodmd_engine.schema.errors import DataError, SpecError, listing
 from hhodmd_engine.schema.spec import Scaling
 
+ROUND_OFF = 1e-12  # of a variable's magnitude: a range in time below this is no change at all
 _SQUARABLE = 1e140  # beyond this, or below its inverse, sums of squares leave the range of float64
 _LARGE_MEAN = 100  # in swings
 _VAST_SMALLEST_MEAN = 1e-6  # in standard deviations
@@ -70,8 +71,8 @@ class Statistics:
             raise DataError(
                 f"{listing(names[missing])}: every point is NaN or has no weight. Leave it out with variables."
             )
-        stored = tensor.values.dtype
-        round_off = max(1e-12, 2 * float(np.finfo(stored).eps)) if stored.kind in "fc" else 1e-12
+        stored = tensor.stored_dtype
+        round_off = max(ROUND_OFF, 2 * float(np.finfo(stored).eps)) if stored.kind in "fc" else ROUND_OFF
         varies = self.swing > round_off * self.largest
         if (extreme := varies & (self.swing < 1 / _SQUARABLE)).any():
             raise DataError(
@@ -86,7 +87,7 @@ class Statistics:
             return np.ones(len(variables))
         if scaling == "range":
             return np.asarray((self.high - self.low).max(axis=1)[variables])
-        deviation: Reals = np.sqrt((self.fluctuation / tensor.count + self.spread) / self.volume)[variables]
+        deviation: Reals = np.sqrt((self.fluctuation / tensor.snapshot_count + self.spread) / self.volume)[variables]
         if scaling != "vast":
             return deviation if scaling == "auto" else np.sqrt(deviation)
         mean = np.abs(self.mean[variables])
@@ -141,7 +142,7 @@ def _in_time(extreme: np.ufunc, block: Array) -> Reals:
 def signature(tensor: Tensor, tile: Tile, block: Array) -> Array:
     """Each variable's sum under irregular weights in space and in time."""
     run = tensor.run_of(tile)
-    in_time = block @ _irregular(0, tensor.count)
+    in_time = block @ _irregular(0, tensor.snapshot_count)
     return np.where(np.isnan(in_time), 0, in_time) @ _irregular(run.start, run.stop)
 
 

@@ -6,8 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_engine.data.plan import make_plan
-from hhodmd_engine.results.result import Result
-from hhodmd_engine.results.result_file import load
+from hhodmd_engine.results.result import Result, load
 from hhodmd_engine.runtime.resources import Resources
 from hhodmd_store import access, datasets, leases, quotas, webhooks
 from hhodmd_store.access import Idempotency

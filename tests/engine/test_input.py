@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hhodmd_engine import DataError, Dataset, Description, HhodmdError, LimitError, Resources, analyze
 from hhodmd_engine.data.timeline import Timeline
-from hhodmd_engine.linalg import svd_from_gram
+from hhodmd_engine.dmd.svd import svd_from_gram
 from tests.engine.data import frequencies, mean_error, mixture, relative_error, run
 from tests.support import DT, wave
 

@@ -17,7 +17,7 @@ from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.colour_scale import ColourScale
 from hhodmd_engine.figures.scene import Scene, at_peak, part_of
 from hhodmd_engine.figures.section import Section
-from hhodmd_engine.results.result_file import load
+from hhodmd_engine.results.result import load
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
 from hhodmd_service.routes.figures import Original

@@ -7,7 +7,7 @@ from hhodmd_store.documents import JobDocument
 
 
 def of(job: JobDocument, variable: str, url: str) -> dict[str, str]:
-    spec = job.spec.model_dump(mode="json", exclude_defaults=True)
+    spec = job.spec.model_dump(mode="json", exclude_unset=True)
     return {"Python": _python(job, spec, variable, url), "curl": _curl(job, spec, variable, url)}
 
 

@@ -1,0 +1,1 @@
+"""Which variables belong together, and which few recover the rest."""

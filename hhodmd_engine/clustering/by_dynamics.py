@@ -1,0 +1,152 @@
+"""Clusters of variables that move at the same times and frequencies, and how well they hold on other data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hhodmd_engine.clustering.partition import ALIKE, Tree, compact_parts, distinct_groups, members_of
+from hhodmd_engine.clustering.signature import Signatures, spectrogram
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import gram
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.summary import Structure
+from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows
+
+MOST_COMPARED = 256  # further variables join the cluster of the nearest among so many
+_MOST_PARTS = 6  # of a continuum
+_REPRODUCED = 0.75  # the mean of Jaccard's index from which Hennig (2007) calls a cluster stable
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    groups: list[Indices]  # positions among the variables that were clustered
+    stabilities: Reals
+    structure: Structure
+
+
+def similarity(signatures: Signatures) -> Reals:
+    """From 0 to 1. It is a half where two variables cease to be alike."""
+    return np.asarray(0.5 ** (signatures.distances() / ALIKE))
+
+
+def by_dynamics(signatures: Signatures, resampled: "Resampled", count: int | None) -> Grouping:
+    """Into `count` groups, or as many as the data show."""
+    if len(signatures) == 1:
+        return Grouping([np.zeros(1, np.intp)], np.ones(1), "single")
+    compared, nearest = _spread_out(signatures, max(MOST_COMPARED, count or 0))
+    own, others = _Comparison(signatures[compared]), [_Comparison(each) for each in resampled.signatures(compared)]
+    parts = 2 if count or own.continuum is None else _finest_reproduced(own, others, np.bincount(nearest))
+    groups = own.groups(count, parts)
+    return Grouping(
+        groups=[np.flatnonzero(np.isin(nearest, group)) for group in groups],
+        stabilities=np.min([_overlaps(groups, other.groups(count, parts)) for other in others], axis=0),
+        structure="graded" if own.continuum is not None else "distinct" if len(own.distinct) > 1 else "single",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """The same variables on other data: without the first fifth, without the last, and at each half of a sample."""
+
+    time: Covariance
+    sample: Array
+    variables: Indices
+    outliers: Indices
+    workers: Workers
+
+    def signatures(self, chosen: Indices) -> Iterator[Signatures]:
+        variables, fifth = self.variables[chosen], self.time.columns // 5
+
+        def in_time(window: slice) -> Signatures:
+            return spectrogram(self.time, variables, self.outliers, window).signatures
+
+        def in_space(first: int) -> Signatures:
+            rows = self.sample[variables, first::2]
+            few = 8 * rows.shape[1] < rows.shape[2]  # their transforms then cost less than a Gram matrix
+            half = Rows(rows, False) if few else Grams(np.stack([gram(each) for each in rows]), False)
+            return spectrogram(half, np.arange(len(variables)), self.outliers).signatures
+
+        yield from self.workers.map(in_time, [slice(fifth, None), slice(-fifth or None)])
+        yield from self.workers.map(in_space, (0, 1) if self.sample.shape[1] > 1 else ())
+
+
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    """The variables as one set of data shows them."""
+
+    signatures: Signatures
+
+    @cached_property
+    def distances(self) -> Reals:
+        return self.signatures.distances()
+
+    @cached_property
+    def distinct(self) -> list[Indices]:
+        return distinct_groups(self.distances)
+
+    @cached_property
+    def continuum(self) -> Indices | None:
+        """A group that holds most of the variables and has no gaps, though its members are not all alike."""
+        largest, moving = max(self.distinct, key=len), (~self.signatures.noise_only).sum()
+        return largest if 2 * len(largest) > moving and self.tree(largest).most_groups > 1 else None
+
+    def groups(self, count: int | None, parts: int) -> list[Indices]:
+        """`count` of them; or the distinct ones, with a continuum cut into so many `parts`."""
+        others = [group for group in self.distinct if group is not self.continuum]
+        if self.continuum is not None and 0 < (parts := count - len(others) if count else parts) <= len(self.continuum):
+            return [*others, *self.parts(self.continuum, parts)]
+        if count is None or count == len(self.distinct):
+            return self.distinct
+        return members_of(Tree.of(self.distances).labels(count))
+
+    def parts(self, chosen: Indices, count: int) -> list[Indices]:
+        return [chosen[part] for part in compact_parts(self._mean_distances[np.ix_(chosen, chosen)], count)]
+
+    def tree(self, chosen: Indices) -> Tree:
+        return Tree.of(self.distances[np.ix_(chosen, chosen)])
+
+    @cached_property
+    def _mean_distances(self) -> Reals:
+        return self.signatures.mean_distances()
+
+
+def _spread_out(signatures: Signatures, most: int) -> tuple[Indices, Indices]:
+    """At most so many variables, each the farthest from those before it; and for every variable the nearest of them."""
+    if len(signatures) <= most:
+        return np.arange(len(signatures)), np.arange(len(signatures))
+    remoteness, nearest = np.full(len(signatures), np.inf), np.zeros(len(signatures), np.intp)
+    chosen = int(signatures.high.sum(axis=1).argmin())
+    for _ in range(most):
+        distances = signatures[np.array([chosen])].distances(signatures)[0]
+        distances[chosen] = -1
+        nearest[distances < remoteness] = chosen
+        chosen = int((remoteness := np.minimum(remoteness, distances)).argmax())
+    return np.unique(nearest, return_inverse=True)
+
+
+def _finest_reproduced(own: _Comparison, others: list[_Comparison], weights: Indices) -> int:
+    """The most parts of the continuum that other data reproduce, or else those best reproduced. None is a catch-all."""
+    continuum = own.continuum
+    assert continuum is not None
+    merits = {}
+    for count in range(2, min(_MOST_PARTS, len(continuum)) + 1):
+        parts = own.parts(continuum, count)
+        sizes = np.array([weights[part].sum() for part in parts])
+        agreement = np.mean([_overlaps(parts, other.parts(continuum, count)) @ sizes for other in others]) / sizes.sum()
+        balanced = 2 * sizes.max() <= weights.sum() + 1
+        merits[count] = (balanced, min(agreement, _REPRODUCED), count)
+        if balanced and count >= own.tree(continuum).most_groups:
+            break
+    return max(merits, key=merits.__getitem__)
+
+
+def _overlaps(groups: list[Indices], others: list[Indices]) -> Reals:
+    """For each group, Jaccard's index with the most similar of the others."""
+    labels = np.full(1 + max(part.max() for part in others), -1)
+    for label, part in enumerate(others):
+        labels[part] = label
+    sizes = np.array([len(part) for part in others])
+    shared = np.array([np.bincount(labels[group], minlength=len(others)) for group in groups])
+    return np.asarray((shared / (shared.sum(axis=1, keepdims=True) + sizes - shared)).max(axis=1))

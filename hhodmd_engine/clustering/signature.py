@@ -1,0 +1,119 @@
+"""When and at which frequencies each variable moves, and how far apart two such signatures are."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.fourier import fast_length, frequencies
+from hhodmd_engine.runtime.linalg import TINY, squared_norms
+from hhodmd_engine.sketch.covariance import Covariance
+from hhodmd_engine.sketch.spectra import (
+    batches,
+    cell_centres,
+    cell_edges,
+    chance_margin,
+    hann,
+    periodograms,
+    running_median,
+)
+
+_FAINTEST = 1e-6  # power below this share of a variable's strongest counts for ever less
+_FLOOR = np.float32(np.log10(_FAINTEST) / 2)
+_LINE_WIDTH = 4  # of a tone under a Hann taper, in bins, either side of its peak
+_REACH = 24  # in bins: what is narrower than this is a line, and the rest is continuum
+_RESOLVING_POWER = 100  # frequencies closer than one part in this are one
+PARTS = ("", "early in the record", "in the middle of the record", "late in the record")
+
+
+@dataclass(frozen=True, eq=False)
+class Signatures:
+    """Bounds on each variable's amplitude, (variable, cell), in decades below its strongest.
+
+    A cell is a frequency in the whole record or in one of three halves. Noise widens the bounds, and never moves them.
+    """
+
+    low: Array
+    high: Array
+
+    def __getitem__(self, chosen: Array) -> Self:
+        return type(self)(self.low[chosen], self.high[chosen])
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def noise_only(self) -> Array:
+        """The variables in which nothing stands out from white noise."""
+        return np.asarray(self.low.max(axis=1) <= _FLOOR)
+
+    def distances(self, others: "Signatures | None" = None) -> Reals:
+        """(variable, other): in decades, the most that the ratio of two variables' amplitudes must vary over the cells.
+
+        This is Hilbert's projective distance, to which units make no difference. Bounds alone would put noise near
+        everything, so it is put as far from the rest as can be.
+        """
+        above = self._excess(others or self)
+        distances = np.maximum(above + (others._excess(self) if others else above).T, 0)
+        return np.where(self.noise_only[:, None] == (others or self).noise_only, distances, -2.0 * _FLOOR)
+
+    def mean_distances(self) -> Reals:
+        """The root mean square of the gaps between two variables' bounds: steadier, where there is no gap to find."""
+        gaps = np.array([squared_norms(np.maximum(low - self.high, 0)) for low in self.low], float)
+        return np.asarray(np.sqrt((gaps + gaps.T) / self.low.shape[1]))
+
+    def _excess(self, others: "Signatures") -> Reals:
+        return np.array([(low - others.high).max(axis=1) for low in self.low], float).reshape(len(self), len(others))
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrogram:
+    signatures: Signatures
+    frequencies: Reals  # (cell,), in cycles per snapshot
+    parts: Indices  # (cell,): an index into PARTS
+
+
+def spectrogram(time: Covariance, variables: Indices, outliers: Indices, window: slice = slice(None)) -> Spectrogram:
+    start, stop, _ = window.indices(time.columns)
+    length, real = stop - start, time.real
+    half = max(length // 2, min(length, 2 * _LINE_WIDTH))
+    windows = [(start, length), *((start + (length - half) * place // 2, half) for place in range(3))]
+    sizes = [fast_length(2 * span) for _, span in windows]
+    grids = [frequencies(size, real=real) for size in sizes]
+    edges = [cell_edges(grid, _RESOLVING_POWER) for grid in grids]
+
+    def of_batch(batch: Indices) -> tuple[Array, Array]:
+        spectra = []
+        for (first, span), size in zip(windows, sizes, strict=True):
+            taper = hann(span) * ~np.isin(np.arange(first, first + span), outliers)
+            spectra.append(periodograms(time, batch, first, taper, size))
+        return _bounds(spectra, edges)
+
+    low, high = map(np.concatenate, zip(*map(of_batch, batches(variables, sizes[0])), strict=True))
+    centres = [cell_centres(grid, at) for grid, at in zip(grids, edges, strict=True)]
+    parts = np.repeat(np.arange(len(windows)), [len(at) for at in edges])
+    return Spectrogram(Signatures(low, high), np.concatenate(centres), parts)
+
+
+def _bounds(spectra: list[Reals], edges: list[Indices]) -> tuple[Array, Array]:
+    """Each spectrum is a smooth continuum plus lines. Only a line that chance cannot explain is certain."""
+    # Noise differs both from one frequency to the next and from one time to the next. Harmonics and transients do not.
+    every = np.hstack(spectra)
+    margin = np.minimum(chance_margin(every, np.roll(every, _LINE_WIDTH, axis=1)), chance_margin(*spectra[-2:]))
+    continua = [running_median(power, _REACH) for power in spectra]
+    noise = margin * np.quantile(np.hstack(continua), 0.15, axis=1, keepdims=True)
+    certain, possible = [], []
+    for power, continuum, at in zip(spectra, continua, edges, strict=True):
+        certain.append(_pooled(continuum + np.maximum(power - margin * continuum, 0), at))
+        possible.append(_pooled(np.maximum(power, continuum), at))
+    low, high = np.maximum(np.hstack(certain) - noise, 0), np.hstack(possible) + noise
+    peaks = np.maximum(np.hstack(possible).max(axis=1, keepdims=True), TINY)
+    low_decades, high_decades = (np.log10(bound / peaks + _FAINTEST).astype(np.float32) / 2 for bound in (low, high))
+    return low_decades, high_decades
+
+
+def _pooled(power: Reals, edges: Indices) -> Reals:
+    """The largest in each cell and its two neighbours, which fills the nulls between a taper's side lobes."""
+    cells = np.pad(np.maximum.reduceat(power, edges, axis=1), ((0, 0), (1, 1)))
+    return np.asarray(np.maximum(cells[:, 1:-1], np.maximum(cells[:, 2:], cells[:, :-2])))

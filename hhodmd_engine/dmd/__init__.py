@@ -1,0 +1,1 @@
+"""Sums of exponentials: SVDs, DMD-d, least squares, variable projection and the choice of order."""

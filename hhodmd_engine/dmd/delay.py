@@ -1,0 +1,80 @@
+"""The SVD of the delay matrix (equation 6), which is never formed whole unless it is small."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hhodmd_engine.dmd.svd import Svd, leading_svd, svd, svd_from_gram
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.fourier import fast_length
+from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms
+
+_BLOCK_ENTRIES = 2**21
+_SMALL_SIDE = 400  # a Gram matrix of this side costs less than Fourier transforms would
+_LARGE_SIDE = 2000  # and one of this side more memory than they
+
+
+def delay_svd(
+    reduced: Array, d: int, tol: float, *, precise: bool, max_rank: int | None = None, offset: bool = False
+) -> Svd:
+    """Of the matrix that stacks d shifted copies of the reduced snapshots; with `offset`, each less its mean."""
+    rows, columns = d * len(reduced), reduced.shape[1] - d + 1
+    side = min(rows, columns)
+    if max_rank and side > np.clip(len(reduced) * max_rank, _SMALL_SIDE, _LARGE_SIDE):
+        return _by_convolution(reduced, d, max_rank, offset)
+    if rows >= columns and not precise:
+        total = _sum_of_shifts(gram(reduced), d)
+        if offset:
+            total = total - total.mean(axis=0)
+            total -= total.mean(axis=1, keepdims=True)
+        return svd_from_gram(total, tol, max_rank)
+
+    copies = sliding_window_view(reduced, columns, axis=1)  # (component, delay, column)
+    means = copies.mean(axis=-1, keepdims=True) if offset else 0
+    step = columns if precise else max(_BLOCK_ENTRIES // rows, rows)
+
+    def blocks() -> Iterator[Array]:
+        for start in range(0, columns, step):
+            yield np.subtract(copies[..., start : start + step], means, order="C").reshape(rows, -1)
+
+    if step >= columns:
+        return svd(next(blocks()), tol, precise=precise, max_rank=max_rank)
+    left = svd_from_gram(reduce(np.add, (gram(adjoint(block)) for block in blocks())), tol, max_rank)
+    states = np.hstack([left.vh @ block for block in blocks()])
+    return Svd(left.sigma, states / left.sigma[:, None], left.remainder)
+
+
+def _sum_of_shifts(products: Array, count: int) -> Array:
+    """The sum of `count` blocks that step down the diagonal, in log(count) additions."""
+    if count == 1:
+        return products
+    half = count // 2
+    halves = _sum_of_shifts(products, half)
+    side = len(products) - count + 1
+    total = halves[:side, :side] + halves[half : half + side, half : half + side]
+    return np.asarray(total + products[count - 1 :, count - 1 :] if count % 2 else total)
+
+
+def _by_convolution(reduced: Array, d: int, rank: int, offset: bool) -> Svd:
+    """A product with the delay matrix is a correlation with each component, so its cost is near linear in time."""
+    snapshots, real = reduced.shape[1], not np.iscomplexobj(reduced)
+    columns, size = snapshots - d + 1, fast_length(snapshots)
+    forward, backward = (np.fft.rfft, np.fft.irfft) if real else (np.fft.fft, np.fft.ifft)
+    spectra = forward(reduced, size)
+
+    def centred(rows: Array) -> Array:
+        return rows - rows.mean(axis=1, keepdims=True) if offset else rows
+
+    def gram_times(vectors: Array) -> Array:
+        given = forward(centred(adjoint(vectors)), size).conj()
+        total = sum(each * forward(backward(each * given, size)[:, :d], size).conj() for each in spectra)
+        return adjoint(centred(backward(total, size)[:, :columns]))
+
+    def window_sums(rows: Array) -> Array:
+        running = np.cumulative_sum(rows, axis=-1, include_initial=True)
+        return np.asarray(running[..., columns:] - running[..., :d])
+
+    energy = window_sums(squared_norms(reduced.T)).sum() - offset * squared_norms(window_sums(reduced)).sum() / columns
+    return leading_svd(gram_times, columns, float(energy), rank)

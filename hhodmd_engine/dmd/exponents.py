@@ -1,0 +1,118 @@
+"""The time dependence of a set of modes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt
+
+import numpy as np
+
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+
+_CROWDED = 0.6
+_VANISHED = 1e-100  # smaller values would become subnormal in products, which processors handle very slowly
+
+
+@dataclass(frozen=True, eq=False)
+class Exponents:
+    """ln mu = (growth rate + i omega) dt of each mode. For real data a conjugate pair is listed once, omega >= 0."""
+
+    log_mu: Complexes
+    real: bool
+    snapshots: int
+
+    @classmethod
+    def none(cls, real: bool, snapshots: int) -> "Exponents":
+        return cls(np.zeros(0, complex), real, snapshots)
+
+    def __len__(self) -> int:
+        return len(self.log_mu)
+
+    def __getitem__(self, chosen: Array) -> "Exponents":
+        return Exponents(self.log_mu[chosen], self.real, self.snapshots)
+
+    def joined(self, log_mu: Complexes) -> "Exponents":
+        return Exponents(np.append(self.log_mu, log_mu), self.real, self.snapshots)
+
+    @cached_property
+    def paired(self) -> Array:
+        return self.real & (self.log_mu.imag > 0) & (self.log_mu.imag < np.pi)
+
+    @property
+    def multiplicity(self) -> Indices:
+        return 1 + self.paired
+
+    @property
+    def mode_count(self) -> int:
+        return int(self.multiplicity.sum())
+
+    @property
+    def crowded(self) -> bool:
+        """So many modes for the snapshots that they would fit any data."""
+        return self.mode_count > _CROWDED * self.snapshots
+
+    @property
+    def peaks(self) -> Reals:
+        """The snapshot at which each mode is largest. Powers are taken from there, so that none overflows."""
+        return np.where(self.log_mu.real > 0, self.snapshots - 1.0, 0.0)
+
+    def strongest(self, sizes: Reals, threshold: float, max_modes: int | None) -> Indices:
+        """The modes above the threshold (equation 7), strongest first."""
+        order = np.argsort(-sizes, kind="stable")[: int((sizes > threshold).sum())]
+        return order[np.cumsum(self.multiplicity[order]) <= (max_modes or np.inf)]
+
+    def dynamics(self, steps: Array | None = None, *, grow: bool | Array = False) -> Complexes:
+        """(mode, step), of modulus 1 at each mode's peak. Outside the record only those that `grow` exceed it."""
+        if steps is None:
+            return self._over_the_record()
+        exponent = self.log_mu[:, None] * (steps - self.peaks[:, None])
+        np.minimum(exponent.real, 0, out=exponent.real, where=np.logical_not(grow).reshape(-1, 1))
+        return np.exp(exponent)
+
+    def _over_the_record(self) -> Complexes:
+        """Each power as a product of a coarse and a fine one, which is ten times faster than an exp for each."""
+        growing, side = self.log_mu.real > 0, isqrt(self.snapshots) + 1
+        fine = np.where(growing, -self.log_mu, self.log_mu)[:, None] * np.arange(side)
+        powers = (np.exp(fine * side)[:, :, None] * np.exp(fine)[:, None, :]).reshape(len(self), side**2)
+        powers = powers[:, : self.snapshots]
+        powers[growing] = powers[growing, ::-1]
+        powers.view(float)[np.abs(powers.view(float)) < _VANISHED] = 0
+        return powers
+
+    def envelopes(self) -> Reals:
+        """(mode, snapshot): the modulus of the dynamics."""
+        return np.exp(self.log_mu.real[:, None] * (np.arange(self.snapshots) - self.peaks[:, None]))
+
+    def basis(self, steps: Array | None = None, *, grow: bool | Array = False) -> Array:
+        """(mode_count, step): the dynamics in the data's own arithmetic, so two real rows for a pair."""
+        dynamics = self.dynamics(steps, grow=grow)
+        return np.vstack([dynamics.real, -dynamics[self.paired].imag]) if self.real else dynamics
+
+    def basis_with(self, constant: bool, steps: Array | None = None, *, grow: bool | Array = False) -> Array:
+        """The basis and then, if asked for, a row of ones."""
+        basis = self.basis(steps, grow=grow)
+        return np.vstack([basis, np.ones(basis.shape[1])]) if constant else basis
+
+    @cached_property
+    def mode_of_row(self) -> Indices:
+        """For each row of the basis, the mode that it belongs to."""
+        return np.append(np.arange(len(self)), np.flatnonzero(self.paired))
+
+    def per_mode(self, rows: Reals) -> Reals:
+        """The sum, over each mode's rows of the basis, of a figure for each row."""
+        return np.asarray(np.bincount(self.mode_of_row, rows, len(self)), float)
+
+    def to_coefficients(self, modes: Complexes) -> Array:
+        """From complex modes (..., mode) to their coefficients (..., mode_count) on the basis."""
+        if not self.real:
+            return modes
+        return np.concatenate([modes.real * self.multiplicity, 2 * modes[..., self.paired].imag], axis=-1)
+
+    def to_modes(self, coefficients: Array) -> Complexes:
+        """The inverse of `to_coefficients`."""
+        modes = coefficients[..., : len(self)].astype(complex)
+        modes[..., self.paired] += 1j * coefficients[..., len(self) : self.mode_count]
+        return np.asarray(modes / self.multiplicity)
+
+    def mode_norms(self, energies: Reals) -> Reals:
+        """Each mode's norm, from the squared norms of its coefficients."""
+        return np.abs(self.to_modes(np.sqrt(energies)))

@@ -1,0 +1,125 @@
+"""The choice of order: one information criterion says which modes a model keeps."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.varpro import TREND, Solution, optimised
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.runtime.linalg import gram
+
+# A mode must remove this share of the squared error, however long the record, or turbulence would take any number.
+LEAST_GAIN = 0.01
+_MOST_MODES = 120
+_SNAPSHOTS_PER_MODE = 3  # with fewer, the modes would fit any data
+
+
+def most_modes(record: Record) -> int:
+    """The same for the first part of a record, whose fit stands for the whole's. Without a constant, one more."""
+    return int(np.clip((record.whole or record.length) // _SNAPSHOTS_PER_MODE, 2, _MOST_MODES)) + (
+        not record.has_constant
+    )
+
+
+def orders_up_to(most: int) -> list[int]:
+    """1, 2, 3, 4, 6, 8, 12 and so on, and `most`."""
+    return [*sorted({order for power in range(8) for order in (2**power, 3 * 2**power) if order < most}), most]
+
+
+def mode_price(snapshots: int, rows: float) -> float:
+    """How far each mode must lower the logarithm of the squared error, where the noise has so many independent rows.
+
+    Akaike's 2 for its amplitude in each row, and Schwarz's 2 ln K, once, for the search of its exponent.
+    """
+    return max((2 + 2 * np.log(snapshots) / max(rows, 1)) / snapshots, LEAST_GAIN)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """ln(squared error) + price x modes, where an error below `floor` counts as that."""
+
+    price: float
+    floor: float
+
+    @classmethod
+    def at(cls, solution: Solution) -> Self:
+        """The points' noise is taken as independent, in as many rows as the data have components."""
+        problem = solution.problem
+        return cls(mode_price(problem.record.count, len(problem.targets)), problem.floor)
+
+    def __call__(self, solution: Solution) -> float:
+        return float(np.log(max(solution.cost, self.floor))) + self.price * solution.exponents.mode_count
+
+    @property
+    def before_search(self) -> Self:
+        """Half the price: until its exponent has moved, a mode shows only a part of its worth."""
+        return replace(self, price=max(self.price / 2, LEAST_GAIN))
+
+
+def own_energies(exponents: Exponents, inverse: Array, products: Array) -> Reals:
+    """How much the cost rises without each mode, at fixed exponents; `products` is the Gram matrix of the modes."""
+    count = len(exponents)
+    energies = (products.diagonal() / inverse.diagonal()).real[:count].copy()
+    pairs = np.column_stack([np.flatnonzero(exponents.paired), np.arange(count, len(inverse))])
+    blocks = pairs[:, :, None], pairs[:, None, :]
+    energies[exponents.paired] = np.trace(np.linalg.solve(inverse[blocks], products[blocks]), axis1=1, axis2=2).real
+    return energies
+
+
+def eliminated(solution: Solution, criterion: Criterion, most: int, fixed: Array) -> Array:
+    """Which modes are left by backward elimination at fixed exponents, with at most `most` rows of the basis."""
+    exponents, inverse, modes, cost = solution.exponents, solution.inverse, solution.modes, solution.cost
+    kept = np.arange(len(exponents))
+    while len(kept):
+        energies = own_energies(exponents, inverse, gram(modes))
+        losses = np.log1p(np.maximum(energies, 0) / max(cost, criterion.floor)) / exponents.multiplicity
+        weakest = int(np.lexsort((losses, fixed[kept]))[0])
+        if (losses[weakest] > criterion.price or fixed[kept[weakest]]) and exponents.mode_count <= most:
+            break
+        gone = exponents.mode_of_row == weakest
+        update = np.linalg.solve(inverse[np.ix_(gone, gone)], inverse[np.ix_(gone, ~gone)])
+        modes = modes[:, ~gone] - modes[:, gone] @ update
+        inverse = inverse[np.ix_(~gone, ~gone)] - inverse[np.ix_(~gone, gone)] @ update
+        cost, kept = cost + energies[weakest], np.delete(kept, weakest)
+        exponents = solution.exponents[kept]
+    return kept
+
+
+def best_order(start: Solution, most: int, fixed: Array) -> tuple[Solution, Array]:
+    """Drop and move the modes until the criterion falls no further. Also returns which of those left are fixed."""
+    problem, best = start.problem, start
+    criterion = Criterion.at(start)
+
+    def without_the_needless(solution: Solution, fixed: Array, criterion: Criterion) -> tuple[Solution, Array]:
+        kept = eliminated(solution, criterion, most, fixed)
+        return (problem.at(solution.exponents[kept]) if len(kept) < len(fixed) else solution), fixed[kept]
+
+    best, fixed = without_the_needless(best, fixed, criterion.before_search)
+    best = optimised(best, LEAST_GAIN, fixed)
+    while not fixed.all():
+        fewer, still_fixed = without_the_needless(best, fixed, criterion)
+        if fewer is not best:
+            best, fixed = optimised(fewer, LEAST_GAIN, still_fixed), still_fixed
+            continue
+        # Two exponents that share one tone both look needed, until the one that is left may move.
+        energies = own_energies(best.exponents, best.inverse, gram(best.modes))
+        kept = np.arange(len(fixed)) != np.where(fixed, np.inf, energies / best.sizes() ** 2).argmin()
+        fewer = optimised(problem.at(best.exponents[kept]), LEAST_GAIN, fixed[kept])
+        if criterion(fewer) >= criterion(best):
+            break
+        best, fixed = fewer, fixed[kept]
+    return _with_trend(best, criterion, fixed), fixed
+
+
+def _with_trend(solution: Solution, criterion: Criterion, fixed: Array) -> Solution:
+    """The slowest mode that does not oscillate becomes a straight line, unless its bend is worth a mode's price."""
+    exponents = solution.exponents
+    speeds = np.where(exponents.paired | fixed, np.inf, np.abs(exponents.log_mu))
+    if not solution.problem.record.has_constant or speeds.min(initial=np.inf) * exponents.snapshots > 1:
+        return solution
+    log_mu = np.where(np.arange(len(speeds)) == speeds.argmin(), -TREND / exponents.snapshots, exponents.log_mu)
+    straight = solution.problem.at(replace(exponents, log_mu=log_mu))
+    return straight if criterion(straight) <= criterion(solution) + criterion.price else solution

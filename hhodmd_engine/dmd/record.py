@@ -1,0 +1,43 @@
+"""Which snapshots a fit uses, and whether it has a constant."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from hhodmd_engine.runtime.arrays import Array, Indices
+from hhodmd_engine.sketch.covariance import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The first `length` snapshots, less the outliers."""
+
+    length: int
+    has_constant: bool
+    outliers: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    whole: int | None = None  # the length of the record that this is the first part of
+
+    def first(self, length: int) -> Self:
+        return replace(
+            self, length=length, whole=self.whole or self.length, outliers=self.outliers[self.outliers < length]
+        )
+
+    @property
+    def count(self) -> int:
+        return self.length - len(self.outliers)
+
+    @property
+    def columns(self) -> Columns:
+        return np.delete(np.arange(self.length), self.outliers) if len(self.outliers) else slice(self.length)
+
+    def prepared(self, rows: Array) -> Array:
+        """A copy, (..., length), that is zero at the outliers and, with a constant, has a mean of zero."""
+        rows = rows[..., : self.length]
+        rows = rows - rows[..., self.columns].mean(axis=-1, keepdims=True) if self.has_constant else rows.copy()
+        rows[..., self.outliers] = 0
+        return rows
+
+    def prepared_gram(self, matrix: Array) -> Array:
+        """The Gram matrix of the prepared rows, from that of the rows."""
+        return self.prepared(self.prepared(matrix).mT).mT

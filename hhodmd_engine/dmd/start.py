@@ -1,0 +1,53 @@
+"""Exponents to start a search from: those of DMD-d, at the order that the tolerance or else the noise allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.dmd.delay import delay_svd
+from hhodmd_engine.dmd.dmd_d import exponents_of
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.order import Criterion, most_modes, orders_up_to
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.svd import DENSE_UP_TO, Svd
+from hhodmd_engine.dmd.varpro import Problem, admissible
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    exponents: Exponents
+    delay_rank: int
+    limited_by_noise: bool
+
+
+def starting_exponents(snapshots: Svd, record: Record, d: int, tol: float, *, precise: bool) -> Start:
+    most = most_modes(record)
+    # On a long record each further singular vector is dear, and most data need few.
+    for rank in [most // 4, most] if record.length > DENSE_UP_TO else [most]:
+        reduced = snapshots.by_ratio(tol).first(rank).reduced
+        delayed = delay_svd(reduced, d, tol, precise=precise, max_rank=rank, offset=record.has_constant).by_energy(tol)
+        found = len(delayed.sigma)
+        if found < rank and delayed.tails()[-1] <= tol:
+            return Start(_of_order(delayed, found, record), found, limited_by_noise=False)
+        orders = orders_up_to(found)
+        best = _likeliest(orders, delayed, Problem.of(snapshots, record, tol))
+        if orders[best] < rank:
+            break
+    # One step above the best, since elimination can drop a mode later, but nothing adds one.
+    order = orders[min(best + 1, len(orders) - 1)]
+    return Start(_of_order(delayed, order, record), found, limited_by_noise=order < most)
+
+
+def _of_order(delayed: Svd, order: int, record: Record) -> Exponents:
+    exponents = exponents_of(delayed.first(order), record.length, offset=record.has_constant)
+    return admissible(exponents, exponents.paired, record)
+
+
+def _likeliest(orders: list[int], delayed: Svd, problem: Problem) -> int:
+    scores: list[float] = []
+    for order in orders:
+        solution = problem.at(_of_order(delayed, order, problem.record))
+        scores.append(Criterion.at(solution).before_search(solution))
+        if order > 2 * orders[int(np.argmin(scores))] + 16:
+            break
+    return int(np.argmin(scores))

@@ -1,0 +1,137 @@
+"""Truncated singular value decompositions, always from the smaller side of the matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import TINY, adjoint, gram, triangle
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.sketch.covariance import Covariance, Grams, Triangles
+
+DENSE_UP_TO = 600  # the side of a matrix up to which a full eigh beats subspace iteration
+_OVERSAMPLING = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Svd:
+    """The leading singular values and right singular vectors of a matrix."""
+
+    sigma: Reals  # (rank,)
+    vh: Array  # (rank, columns)
+    remainder: float = 0.0  # the sum of the squares of the singular values left out
+
+    @property
+    def reduced(self) -> Array:
+        """The matrix in the coordinates of its left singular vectors (equation 3)."""
+        return self.sigma[:, None] * self.vh
+
+    @property
+    def inverse(self) -> Array:
+        """The pseudo-inverse of `reduced`: it takes the matrix to its left singular vectors."""
+        return np.asarray(adjoint(self.vh) / np.maximum(self.sigma, TINY**0.5))
+
+    def ratio_rank(self, tol: float) -> int:
+        """Equation 4."""
+        return max(1, int((self.sigma > tol * self.sigma[0]).sum()))
+
+    def tails(self) -> Reals:
+        """The relative Frobenius error at each rank from 0."""
+        squares = np.cumsum(np.append(self.sigma**2, self.remainder)[::-1])[::-1]
+        return np.asarray(np.sqrt(squares / max(squares[0], TINY)))
+
+    def energy_rank(self, tol: float) -> int:
+        """The smallest rank whose relative Frobenius error is at most tol."""
+        return max(1, int((self.tails()[:-1] > tol).sum()))
+
+    @property
+    def energy(self) -> float:
+        """The squared Frobenius norm of the whole matrix."""
+        return float(self.sigma @ self.sigma) + self.remainder
+
+    def by_ratio(self, tol: float) -> "Svd":
+        return self.first(self.ratio_rank(tol))
+
+    def by_energy(self, tol: float) -> "Svd":
+        return self.first(self.energy_rank(tol))
+
+    def first(self, rank: int | None) -> "Svd":
+        left_out = self.sigma[rank:] if rank is not None else self.sigma[:0]
+        return Svd(self.sigma[:rank], self.vh[:rank], self.remainder + float(left_out @ left_out))
+
+
+def covariance_svd(
+    covariance: Covariance,
+    variables: Indices,
+    scales: Reals,
+    tol: float,
+    resources: Resources,
+    *,
+    record: Record | None = None,
+    max_rank: int | None = None,
+) -> Svd:
+    """Of the variables' matrices X / scale, stacked; with a record, as that prepares them."""
+    if isinstance(covariance, Triangles):
+        rows = covariance.stacked(variables, scales, resources, record.prepared if record else None)
+        return svd(rows, tol, precise=covariance.precise, max_rank=max_rank)
+    assert isinstance(covariance, Grams)
+    products = covariance.summed(variables, scales)
+    return svd_from_gram(record.prepared_gram(products) if record else products, tol, max_rank)
+
+
+def svd(matrix: Array, tol: float, *, precise: bool, max_rank: int | None = None) -> Svd:
+    """Enough of the SVD for either rank rule at `tol`."""
+    if precise:
+        _, sigma, vh = np.linalg.svd(triangle(matrix), full_matrices=False)
+        return Svd(sigma, vh).first(max(1, int(np.count_nonzero(sigma)))).first(max_rank)
+    if len(matrix) >= matrix.shape[1]:
+        return svd_from_gram(gram(matrix), tol, max_rank)
+    left = svd_from_gram(gram(adjoint(matrix)), tol, max_rank)
+    return Svd(left.sigma, (left.vh / left.sigma[:, None]) @ matrix, left.remainder)
+
+
+def svd_from_gram(matrix: Array, tol: float, max_rank: int | None = None) -> Svd:
+    """Enough of the SVD of X for either rank rule at `tol`, given X^H X."""
+    total = float(np.trace(matrix).real)
+    found = _by_subspace_iteration(matrix, total, tol, max_rank) or _from_eigenpairs(*np.linalg.eigh(matrix), total)
+    found = found.first(max(found.ratio_rank(tol), found.energy_rank(tol))).first(max_rank)
+    return Svd(found.sigma, np.ascontiguousarray(found.vh), found.remainder)
+
+
+def leading_svd(gram_times: Callable[[Array], Array], size: int, energy: float, rank: int) -> Svd:
+    """By subspace iteration, given only products with X^H X and its trace."""
+    return _iterated(gram_times, size, energy, min(rank + _OVERSAMPLING, size), np.random.default_rng(0)).first(rank)
+
+
+def _by_subspace_iteration(matrix: Array, total: float, tol: float, max_rank: int | None) -> Svd | None:
+    """For a large matrix of low rank at `tol`; None where a full eigh is the faster way."""
+    size = len(matrix)
+    if size <= DENSE_UP_TO:
+        return None
+    random = np.random.default_rng(0)
+    width = 64 if max_rank is None else max_rank + _OVERSAMPLING
+    while width <= size // 3:
+        found = _iterated(matrix.__matmul__, size, total, width, random)
+        # Once what lies outside the subspace is far below the tolerance, the pairs above it have converged.
+        if max_rank is not None or found.remainder < 0.01 * (tol * found.sigma[0]) ** 2:
+            return found
+        width *= 3
+    return None
+
+
+def _iterated(
+    gram_times: Callable[[Array], Array], size: int, energy: float, width: int, random: np.random.Generator
+) -> Svd:
+    image = gram_times(random.standard_normal((size, width)))
+    for _ in range(3):
+        basis = np.linalg.qr(image).Q
+        image = gram_times(basis)
+    values, rotation = np.linalg.eigh(adjoint(basis) @ image)
+    return _from_eigenpairs(values, basis @ rotation, energy)
+
+
+def _from_eigenpairs(values: Reals, vectors: Array, energy: float) -> Svd:
+    values = np.maximum(values[::-1], TINY)
+    return Svd(np.sqrt(values), adjoint(vectors[:, ::-1]), max(energy - values.sum(), 0.0))

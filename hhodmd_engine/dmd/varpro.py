@@ -1,0 +1,149 @@
+"""Variable projection (Askham and Kutz, 2018): move the exponents to where the least-squares fit is best."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.least_squares import ridge_for, row_lengths
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.svd import Svd
+from hhodmd_engine.runtime.arrays import Array, Complexes, Reals
+from hhodmd_engine.runtime.linalg import GRAM_PRECISION, TINY, adjoint, gram, squared_norms
+
+# |ln mu| K of the trend: over the record this exponential is a straight line, to a part in a thousand.
+TREND = 0.01
+_MOST_STEPS = 30
+_FIRST_DAMPING = 1e-2
+_FASTEST_DECAY = float(np.log(1e-16))  # per snapshot: such a mode is gone by the second
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise |targets - modes @ basis|^2 + ridge^2 (the sum of each mode's squared norm over the record)."""
+
+    targets: Array  # (component, snapshot), as the record prepares them
+    record: Record
+    ridge: float
+    unseen: float = 0.0  # energy in components that were left out, which counts as residual
+    floor: float = TINY  # a cost below this is as good as none
+
+    @classmethod
+    def of(cls, snapshots: Svd, record: Record, error: float) -> "Problem":
+        """For a fit whose relative error is about `error`."""
+        return cls(snapshots.reduced, record, ridge_for(error), snapshots.remainder)
+
+    def at(self, exponents: Exponents) -> "Solution":
+        basis = exponents.basis()
+        rows = self.record.prepared(basis)
+        rows /= (lengths := row_lengths(exponents, rows))
+        inverse = np.linalg.inv(gram(adjoint(rows)) + self.ridge**2 * np.eye(len(rows)))
+        modes = self.targets @ adjoint(rows) @ inverse
+        return Solution(self, exponents, basis / lengths, rows, inverse, modes, self.targets - modes @ rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The best modes for one set of exponents."""
+
+    problem: Problem
+    exponents: Exponents
+    basis: Array  # (row, snapshot)
+    rows: Array  # the basis as the record prepares it, of unit norm
+    inverse: Array  # of the normal matrix
+    modes: Array  # (component, row)
+    residual: Array
+
+    @cached_property
+    def cost(self) -> float:
+        penalty = self.problem.ridge**2 * squared_norms(self.modes.ravel())
+        return max(float(squared_norms(self.residual.ravel()) + penalty) + self.problem.unseen, TINY)
+
+    def sizes(self) -> Reals:
+        """Each mode's norm over the record."""
+        return np.sqrt(self.exponents.per_mode(squared_norms(self.modes.T)))
+
+    def pattern(self, mode: int) -> Complexes:
+        """A mode's amplitude in each component, scaled as the height of its peak in a spectrum."""
+        return np.asarray(self.exponents.to_modes(self.modes)[:, mode] * np.sqrt(self.exponents.multiplicity[mode]))
+
+    @cached_property
+    def linearised(self) -> tuple[Array, Array]:
+        """The Gauss-Newton matrix, with Kaufman's Jacobian, and minus half the gradient of the cost.
+
+        For real data the unknowns are each mode's growth and then each pair's angle; otherwise they are ln mu.
+        The matrix is a sum of elementwise products, so the Jacobian is never formed.
+        """
+        exponents, rows, owner = self.exponents, self.rows, self.exponents.mode_of_row
+        slopes = self.problem.record.prepared(self.basis * np.arange(exponents.snapshots))
+        # Unknown p changes the fit by outer(own[p], slopes[p]) + outer(other[p], slopes[partner[p]]).
+        partner, signs = np.arange(len(rows)), np.zeros(len(rows))
+        first, second = np.flatnonzero(exponents.paired), np.arange(len(exponents), len(rows))
+        partner[first], partner[second], signs[first], signs[second] = second, first, 1, -1
+        own = self.modes.T[owner]
+        other = self.modes.T[np.maximum(np.arange(len(rows)), partner)] * signs[:, None]
+
+        overlap = slopes @ adjoint(rows)
+        outside = (gram(adjoint(slopes)) - overlap @ self.inverse @ adjoint(overlap)).conj()
+        mixed = outside[:, partner] * (own.conj() @ other.T)
+        matrix = outside * gram(own.T) + mixed + mixed.T + outside[np.ix_(partner, partner)] * gram(other.T)
+
+        along = (self.residual @ adjoint(slopes)).T
+        slope = np.vecdot(own, along) + np.vecdot(other, along[partner])
+        # A change of exponent also changes the mode's length, and with it the penalty.
+        stretch = overlap.diagonal().conj().copy()
+        stretch[second] = overlap[second, first] - overlap[first, second]
+        stretch[first] = overlap[first, first] + overlap[second, second]
+        shares = (self.sizes() ** 2 / exponents.multiplicity)[owner]
+        return matrix, slope - self.problem.ridge**2 * shares * stretch
+
+    def covariance(self) -> Array:
+        """Of the unknowns, for a residual of unit variance."""
+        matrix = self.linearised[0]
+        scale = np.sqrt(np.maximum(matrix.diagonal().real, TINY**0.5))
+        regular = matrix / scale / scale[:, None] + GRAM_PRECISION**2 * np.eye(len(matrix))
+        return np.asarray(np.linalg.inv(regular) / scale / scale[:, None])
+
+    def change(self, unknowns: Array) -> Complexes:
+        """From a step in the unknowns to that in ln mu."""
+        return self.exponents.to_modes(unknowns) * self.exponents.multiplicity
+
+
+def optimised(start: Solution, least_gain: float, fixed: Array | None = None, steps: int = _MOST_STEPS) -> Solution:
+    """Levenberg-Marquardt, until a step gains less than this share of the cost. `fixed` marks modes that stay."""
+    best, damping = start, _FIRST_DAMPING
+    free = np.ones(len(start.rows), bool) if fixed is None else ~fixed[start.exponents.mode_of_row]
+    if not free.any():
+        return start
+    matrix, slope = best.linearised
+    for _ in range(steps):
+        step, curvature = np.zeros_like(slope), matrix[np.ix_(free, free)]
+        scale = np.maximum(curvature.diagonal().real, TINY**0.5)
+        step[free] = np.linalg.solve(curvature + np.diag(damping * scale), slope[free])
+        moved = replace(best.exponents, log_mu=best.exponents.log_mu + best.change(step))
+        trial = start.problem.at(admissible(moved, best.exponents.paired, start.problem.record))
+        # What the step should have gained tells a minimum from a step that was too long.
+        expected = max(float(np.vdot(slope, step).real), best.cost - trial.cost)
+        settled = expected < least_gain * best.cost and (damping <= _FIRST_DAMPING or trial.cost >= best.cost)
+        if trial.cost < best.cost:
+            best, damping = trial, damping / 4
+            if not settled:
+                matrix, slope = best.linearised
+        else:
+            damping *= 8
+        if settled:
+            break
+    return best
+
+
+def admissible(exponents: Exponents, paired: Array, record: Record) -> Exponents:
+    """The nearest exponents that keep each pair a pair, and every mode apart from the constant."""
+    slowest = TREND / exponents.snapshots
+    growth, angle = np.clip(exponents.log_mu.real, _FASTEST_DECAY, -_FASTEST_DECAY), exponents.log_mu.imag
+    if exponents.real:
+        angle = np.where(paired, np.clip(angle, slowest, np.pi - slowest), angle)
+    else:
+        angle = np.where(np.abs(angle) > np.pi, np.angle(np.exp(1j * angle)), angle)
+    log_mu = growth + 1j * angle
+    return replace(exponents, log_mu=np.where(record.has_constant & (np.abs(log_mu) < slowest), -slowest, log_mu))

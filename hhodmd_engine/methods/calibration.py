@@ -1,0 +1,70 @@
+"""Fills in d and svd_tol from the first four fifths of the record, so that the rest can test the choice."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.dmd.least_squares import fluctuations
+from hhodmd_engine.dmd.order import mode_price, most_modes
+from hhodmd_engine.methods.holdout import Forecast, Holdout
+from hhodmd_engine.methods.method import Method
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.runtime.linalg import GRAM_PRECISION, TINY
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.summary import Calibration, Trial
+
+NO_SKILL = 0.8  # a forecast error above this is little better than that of the mean
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    settings: Settings
+    calibration: Calibration | None = None
+    forecast: Forecast | None = None  # if calibration has made it already
+
+
+def calibrated(
+    method: Method, holdout: Holdout, base: Settings, d: int | None, svd_tol: float | None, workers: Workers
+) -> Choice:
+    """`base` with d and svd_tol as given or, where one is None, as the criterion of the fit prefers."""
+    if d is not None and svd_tol is not None:
+        return Choice(replace(base, d=d, svd_tol=svd_tol))
+    variables = holdout.variables
+    tested = holdout.can_test(d or 1)
+    record = method.record.first(holdout.length) if tested else method.record
+    energies = np.maximum(fluctuations(holdout.time, variables, record), TINY)
+
+    def tried(settings: Settings) -> tuple[float, Forecast | None, Trial]:
+        model = method.quick_fit(variables, settings, record.length)
+        fit = _typical(model.squared_errors / energies)
+        forecast = holdout.forecast(model) if tested else None
+        ratios = forecast.errors**2 if forecast else model.squared_errors / energies
+        trial = Trial(
+            d=settings.d,
+            svd_tol=settings.svd_tol,
+            rank=model.delay_rank,
+            mode_count=model.exponents.mode_count,
+            fit_error=fit,
+            forecast_error=_typical(ratios),
+            worst_forecast_error=np.sqrt(min(ratios.max(), 1 / GRAM_PRECISION**2)),
+        )
+        return 2 * np.log(fit) + mode_price(record.count, model.ranks[-1]) * trial.mode_count, forecast, trial
+
+    candidates = method.candidates(variables, base, d, svd_tol, record.length)
+    scores, forecasts, trials = zip(*workers.map(tried, candidates), strict=True)
+    best = int(np.argmin(scores))
+    goal = "spectrum" if tested and trials[best].forecast_error > NO_SKILL else "forecast"
+    calibration = Calibration(goal=goal, max_rank=most_modes(method.record), tried=list(trials))
+    return Choice(candidates[best], calibration, forecasts[best])
+
+
+def forecast_of(method: Method, holdout: Holdout, choice: Choice) -> Forecast | None:
+    if choice.forecast or not holdout.can_test(choice.settings.d):
+        return choice.forecast
+    return holdout.forecast(method.quick_fit(holdout.variables, choice.settings, holdout.length))
+
+
+def _typical(squared_ratios: Reals) -> float:
+    """The geometric mean over the variables, so that one of pure noise does not hide how the others fare."""
+    return float(np.exp(np.log(np.clip(squared_ratios, GRAM_PRECISION**2, 1 / GRAM_PRECISION**2)).mean() / 2))

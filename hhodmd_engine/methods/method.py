@@ -1,0 +1,65 @@
+"""What the rest of the engine asks of a way of fitting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.schema.spec import Scaling
+
+Scales = Callable[[Scaling, Indices], Reals]  # the factors that some variables are divided by
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Shared:
+    """Exponents that every cluster which shows them must have alike, or their phases could not be compared."""
+
+    variables: Indices
+    log_mu: Complexes
+    present: Array  # (variable, exponent)
+    exclusive: Reals  # bins to either side in which any other mode would only fit one realisation of a noise
+
+    def replacing(self, exponents: Exponents, variables: Indices) -> tuple[Exponents, Array]:
+        """A start for these variables, with each shared exponent in place of its counterpart; and which those are."""
+        shown = self.present[np.searchsorted(self.variables, variables)].any(axis=0)
+        log_mu, snapshots = self.log_mu[shown], exponents.snapshots
+        gaps = np.abs(exponents.log_mu[:, None] - log_mu) * snapshots
+        counterparts = (gaps < 2 * np.pi) & (gaps == gaps.min(axis=0, initial=np.inf))
+        free = exponents[~counterparts.any(axis=1) & self.allows(exponents)]
+        return free.joined(log_mu), np.arange(len(free) + len(log_mu)) >= len(free)
+
+    def allows(self, exponents: Exponents) -> Array:
+        gaps = np.abs(exponents.log_mu.imag[:, None] - self.log_mu.imag) * exponents.snapshots / (2 * np.pi)
+        return np.asarray((gaps >= self.exclusive).all(axis=1))
+
+
+class Method(Protocol):
+    @property
+    def record(self) -> Record:
+        """The snapshots that it fits."""
+
+    @property
+    def resolution(self) -> float:
+        """Relative errors below this count as equal."""
+
+    def candidates(
+        self, variables: Indices, base: Settings, d: int | None, svd_tol: float | None, length: int
+    ) -> list[Settings]:
+        """Settings worth trying where d or svd_tol is left out, from the first `length` snapshots alone."""
+
+    def fit(self, variables: Indices, settings: Settings) -> Model: ...
+
+    def quick_fit(self, variables: Indices, settings: Settings, length: int | None = None) -> Model:
+        """With no pass over the data, and from the first `length` snapshots alone."""
+
+    def cluster_fit(self, variables: Indices, settings: Settings, joint: Model, shared: Shared | None) -> Model:
+        """A fit of their own for some of the variables of a joint fit."""
+
+    def band_fit(self, variables: Indices, settings: Settings, joint: Model, shared: Shared | None) -> Model:
+        """The model for those variables of a joint fit that its errors have picked."""

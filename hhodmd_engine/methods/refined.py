@@ -1,0 +1,156 @@
+"""Our method: exponentials in Gaussian noise with one variance for each variable, ordered by one criterion."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.dmd.delay import delay_svd
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.least_squares import fitted, fluctuations
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.order import best_order, mode_price, most_modes
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.start import Start, starting_exponents
+from hhodmd_engine.dmd.svd import Svd, covariance_svd
+from hhodmd_engine.dmd.varpro import Problem
+from hhodmd_engine.methods.defaults import FEW_MODES, USUAL_TOLERANCE, usual_delay, usual_tolerance
+from hhodmd_engine.methods.method import Scales, Shared
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.runtime.arrays import Indices, Reals
+from hhodmd_engine.runtime.linalg import EXACT, GRAM_PRECISION, TINY
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.sketch.covariance import Covariance
+
+_MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class RefinedMethod:
+    time: Covariance
+    scales: Scales
+    record: Record
+    resources: Resources
+    resolution: float = EXACT
+
+    def candidates(
+        self, variables: Indices, base: Settings, d: int | None, svd_tol: float | None, length: int
+    ) -> list[Settings]:
+        """Only one: the criterion, not the settings, keeps noise out of the model."""
+        fit = self._fit_of(variables, length)
+        found = fit.svd(self.scales(base.scaling, variables), svd_tol or GRAM_PRECISION)
+        d = d or usual_delay(length, found.ratio_rank(svd_tol or USUAL_TOLERANCE))
+        if svd_tol is None:
+            offset = self.record.has_constant
+            svd_tol = usual_tolerance(
+                delay_svd(found.reduced, d, GRAM_PRECISION, precise=False, max_rank=FEW_MODES, offset=offset)
+            )
+        return [replace(base, d=d, svd_tol=svd_tol)]
+
+    def fit(self, variables: Indices, settings: Settings) -> Model:
+        return self.quick_fit(variables, settings)
+
+    def quick_fit(self, variables: Indices, settings: Settings, length: int | None = None) -> Model:
+        return self._fit_of(variables, length).model(self.scales(settings.scaling, variables), settings)
+
+    def cluster_fit(self, variables: Indices, settings: Settings, joint: Model, shared: Shared | None) -> Model:
+        fit = self._fit_of(variables, None)
+        if len(variables) < len(joint.variables):
+            return fit.model(self.scales(settings.scaling, variables), settings, joint, shared)
+        return fit.optimised(joint, settings, shared) if shared and len(shared.log_mu) else joint
+
+    band_fit = cluster_fit
+
+    def _fit_of(self, variables: Indices, length: int | None) -> "_Fit":
+        return _Fit(self.time, variables, self.record.first(length or self.record.length), self.resources)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """Of some variables, on some snapshots."""
+
+    time: Covariance
+    variables: Indices
+    record: Record
+    resources: Resources
+
+    def model(
+        self, scales: Reals, settings: Settings, joint: Model | None = None, shared: Shared | None = None
+    ) -> Model:
+        """From the exponents of DMD-d or, if they are likelier, from those of a `joint` fit of more variables."""
+        scaled = self.svd(scales, settings.svd_tol / 2)
+        least = self._least_variances(settings.svd_tol)
+        start, errors = self._start(scaled, scales, least, settings)
+        exponents = _without_weak_modes(start.exponents, Problem.of(scaled, self.record, settings.svd_tol), settings)
+        if joint is not None:
+            theirs = fitted(self.time, self.variables, joint.exponents, self.record)[1]
+            gain = np.log(np.maximum(errors, least) / np.maximum(theirs, least)).mean()
+            further_modes = joint.exponents.mode_count - exponents.mode_count
+            if gain > further_modes * mode_price(self.record.count, len(scaled.sigma)):
+                exponents, errors = joint.exponents, theirs
+        # Each variable over its own noise: the least-squares fit is then the most likely one.
+        variances = np.maximum(errors, least)
+        whitened = self.svd(np.sqrt(variances), EXACT)
+        problem = Problem.of(whitened, self.record, np.sqrt((errors / variances).sum() / whitened.energy))
+        unfinished = Model(
+            variables=self.variables,
+            exponents=exponents,
+            coefficients=np.zeros(0),
+            squared_errors=errors,
+            ranks=[scaled.ratio_rank(settings.svd_tol)],
+            delay_rank=start.delay_rank,
+            snapshots_svd=scaled,
+            problem=replace(problem, floor=float((least / variances).sum())),
+        )
+        return self.optimised(unfinished, settings, shared)
+
+    def optimised(self, start: Model, settings: Settings, shared: Shared | None) -> Model:
+        problem, exponents, held = start.problem, start.exponents, np.zeros(len(start.exponents), bool)
+        assert problem is not None
+        if shared:
+            exponents, held = shared.replacing(exponents, self.variables)
+        best, held = best_order(problem.at(exponents), settings.max_modes or most_modes(self.record), held)
+        kept = held | (shared.allows(best.exponents) if shared else True)
+        exponents = best.exponents[kept]
+        coefficients, errors = fitted(self.time, self.variables, exponents, self.record, problem.ridge)
+        if len(self.record.outliers):  # reported errors are those of the reconstruction, at every snapshot
+            basis = exponents.basis_with(self.record.has_constant)
+            errors = self.time.squared_errors(self.variables, coefficients, basis, slice(self.record.length))
+        return replace(
+            start,
+            exponents=exponents,
+            coefficients=coefficients,
+            squared_errors=errors,
+            held=held[kept],
+            measured=False,
+        )
+
+    def svd(self, scales: Reals, tol: float) -> Svd:
+        most = most_modes(self.record)
+        return covariance_svd(self.time, self.variables, scales, tol, self.resources, record=self.record, max_rank=most)
+
+    def _start(self, found: Svd, scales: Reals, least: Reals, settings: Settings) -> tuple[Start, Reals]:
+        """DMD-d's exponents, and each variable's squared error under them.
+
+        Where noise sets the order, DMD-d is repeated with each variable over its error, or one variable's noise would
+        hide another's modes.
+        """
+        tol = settings.svd_tol
+        for _ in range(_MOST_ROUNDS):
+            start = starting_exponents(found, self.record, settings.d, tol, precise=self.time.precise)
+            errors = fitted(self.time, self.variables, start.exponents, self.record)[1]
+            noise = np.sqrt(np.maximum(errors, least))
+            if not start.limited_by_noise or np.ptp(np.log(noise / scales)) < np.log(2):
+                break
+            found = self.svd(scales := noise, tol := EXACT)
+        return start, errors
+
+    def _least_variances(self, tol: float) -> Reals:
+        """No variable counts as fitted more closely than the tolerance asks, or than the sketch can tell."""
+        asked = tol**2 * fluctuations(self.time, self.variables, self.record)
+        return np.maximum(asked, EXACT**2 * self.time.energies()[self.variables] + TINY)
+
+
+def _without_weak_modes(exponents: Exponents, scaled: Problem, settings: Settings) -> Exponents:
+    """Equation 7. Modes that cancel each other can be larger than the data, and must not set the scale."""
+    sizes = scaled.at(exponents).sizes()
+    return exponents[sizes > settings.mode_tol * min(sizes.max(initial=0), np.linalg.norm(scaled.targets))]

@@ -1,0 +1,1 @@
+"""What physically oscillates, with error bars; and how that changes in time."""

@@ -1,0 +1,57 @@
+"""The exponents of the tones, with standard errors from the noise near each."""
+
+import numpy as np
+
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.varpro import Problem, Solution, optimised
+from hhodmd_engine.oscillations.background import FLANK, Spectrum
+from hhodmd_engine.oscillations.kinds import Estimate, exponential_kind
+from hhodmd_engine.oscillations.tones import complete_a_cycle, in_bins
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms, unit_rows
+
+_STEPS = 6  # the tones start close to their best
+
+
+def measured_tones(problem: Problem, exponents: Exponents, is_tone: Array) -> tuple[list[Estimate], Exponents]:
+    """And the other modes, which stay as they are."""
+    # A step that gains less than this is far smaller than the errors.
+    precision = 0.1 / exponents.snapshots
+    solution = optimised(problem.at(exponents), precision, ~is_tone, _STEPS)
+    exponents, left = solution.exponents, Spectrum.of(solution.residual)
+    variances = np.abs(solution.covariance().diagonal()) / (1 if exponents.real else 2)
+    modes: list[int] = np.flatnonzero(is_tone & complete_a_cycle(exponents)).tolist()
+    noises, crowded = np.array([_noise_near(solution, left, mode) for mode in modes]).reshape(-1, 2).T
+    truncation = _shifts_without_the_weakest(solution) if crowded.any() else np.zeros(len(exponents))
+    tones = []
+    for mode, noise, is_crowded in zip(modes, noises, crowded, strict=True):
+        deviations = np.hypot(np.sqrt(noise * variances[exponents.mode_of_row == mode]), is_crowded * truncation[mode])
+        log_mu = complex(exponents.log_mu[mode])
+        kind = exponential_kind(log_mu.real, deviations[0], exponents.snapshots)
+        tones.append(Estimate(kind=kind, log_mu=log_mu, growth_std=deviations[0], angle_std=deviations[-1]))
+    return tones, exponents[np.setdiff1d(np.arange(len(exponents)), modes)]
+
+
+def _noise_near(solution: Solution, left: Spectrum, mode: int) -> tuple[float, bool]:
+    """The variance per snapshot in the mode's own pattern, and whether modes crowd there and leave more than noise."""
+    centres, half_widths = in_bins(solution.exponents.log_mu, solution.exponents.snapshots)
+    near = left.between(centres[mode] - FLANK - half_widths[mode], centres[mode] + FLANK + half_widths[mode])
+    values, bins, pattern = left.values[:, near], left.bins[near], solution.pattern(mode)
+    # Each mode nearby has taken a bin's worth of noise for its amplitude, and one more for its exponent.
+    freedom = max(len(bins) - 2 * ((bins[0] <= centres) & (centres <= bins[-1])).sum(), len(bins) / 4)
+    height, power = max(float(squared_norms(pattern)), TINY), np.abs(unit_rows(pattern).conj() @ values) ** 2
+    # The pattern is itself fitted to noise, which matters for a faint tone in many components.
+    blur = min(float(squared_norms(values.ravel()) / freedom / height), 0.8)
+    noise, close = power.sum() / freedom, np.abs(bins - centres[mode]) <= FLANK / 2
+    crowded = 4 * (np.abs(centres - centres[mode]) <= FLANK / 2).sum() > close.sum()
+    unlike_noise = left.power[near].mean() > 10 * np.median(left.power)
+    return float((noise + EXACT**4 * height) / (1 - blur)), bool(crowded and unlike_noise)
+
+
+def _shifts_without_the_weakest(solution: Solution) -> Reals:
+    """Among crowded modes a term that the model lacks leaves little residual. The last one it has shows its effect."""
+    exponents = solution.exponents
+    kept = np.arange(len(exponents)) != solution.sizes().argmin()
+    fewer, shifts = solution.problem.at(exponents[kept]), np.zeros(len(exponents))
+    shifts[kept] = np.abs(fewer.change(fewer.covariance() @ fewer.linearised[1]))
+    return np.where(kept, shifts, shifts.max())

@@ -1,0 +1,45 @@
+"""All that a result holds, whether it comes from the data, a file or a server."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from hhodmd_engine.clustering.signature import Signatures
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.oscillations.measured import Spectra
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.schema.summary import Summary
+
+
+class FieldSource(Protocol):
+    def fields(self, name: str) -> tuple[Array, Complexes]:
+        """A variable's mean (space...) and its modes (mode, space...), each with the amplitude of its peak."""
+
+    def shapes(self, name: str) -> Complexes:
+        """(shape, space...): its complex amplitude in each of the oscillations that `Shapes.stored` lists."""
+
+    def all_fields(self) -> Iterator[tuple[str, Array, Complexes, Complexes]]:
+        """The name, mean, modes and shapes of every variable, in whatever order is fastest."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Shapes:
+    """What a gain and a phase need, beside the shapes themselves."""
+
+    stored: Indices  # the oscillations that have shapes; the others are known by their modes
+    coherent: Array  # (variable, oscillation): its share of what the variable does near its frequency
+    weights: Reals | None  # (space...)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Contents:
+    summary: Summary
+    names: list[str]  # the constant variables too
+    exponents: list[Exponents]  # of each cluster
+    source: FieldSource
+    geometry: Geometry
+    # Of the summary's variables. There are none where nothing changes, or in a file from an older hhodmd.
+    signatures: Signatures | None = None
+    spectra: Spectra | None = None
+    shapes: Shapes | None = None

@@ -1,0 +1,233 @@
+"""What the pipeline found, put together as a result with its summary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.clustering.by_error import Level
+from hhodmd_engine.clustering.hierarchy import Hierarchy
+from hhodmd_engine.clustering.reasons import reasons
+from hhodmd_engine.clustering.signature import Spectrogram
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.dmd.least_squares import fluctuations
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.methods.calibration import Choice
+from hhodmd_engine.methods.defaults import USUAL_TOLERANCE
+from hhodmd_engine.methods.fields import FieldMaker
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.oscillations.explain import Explanation
+from hhodmd_engine.oscillations.measured import Spectra
+from hhodmd_engine.results import warnings
+from hhodmd_engine.results.contents import Contents, Shapes
+from hhodmd_engine.results.live_fields import LiveFields
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.summarise import Ranked, Summariser
+from hhodmd_engine.runtime.arrays import Indices, Reals
+from hhodmd_engine.runtime.linalg import TINY
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.schema.spec import Spec
+from hhodmd_engine.schema.summary import Feature, Oscillation, ResolvedSpec, Structure, Summary, Sweep, TrackWindow
+from hhodmd_engine.schema.units import frequency_unit
+from hhodmd_engine.sketch.covariance import Covariance
+from hhodmd_engine.sketch.sketch import Sketch
+from hhodmd_engine.version import __version__
+
+_MOST_SHAPES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """What is analysed, and what is set aside."""
+
+    variables: Indices
+    round_off: Indices
+    outliers: dict[int, int]  # each snapshot, with the variable in which it stands out most
+    record: Record  # without the outliers
+    fitted: Record  # as the method takes it
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Findings:
+    choice: Choice
+    forecast_error: float | None
+    sweep: Sweep | None
+    hierarchy: Hierarchy
+    stabilities: Reals
+    structure: Structure | None
+    spectrogram: Spectrogram
+    spectra: Spectra
+    explanation: Explanation
+    track: list[tuple[slice, Explanation | None]]
+    features: list[tuple[int, float]]
+    resolution: float
+
+
+def assembled(
+    findings: Findings | None,
+    screening: Screening,
+    maker: FieldMaker,
+    sketch: Sketch,
+    dataset: Dataset,
+    asked: Spec,
+    filled: Spec,
+    workers: Workers,
+) -> Result:
+    """There are no findings where nothing changes in time. `filled` has the defaults that `asked` left open."""
+    tensor = maker.tensor
+    settings = findings.choice.settings if findings else Settings.of(asked, asked.scalings[0])
+    summariser = Summariser(tensor, sketch, settings.scaling, findings.resolution if findings else USUAL_TOLERANCE)
+    ranked = list(workers.map(summariser.ranked, findings.hierarchy.models)) if findings else []
+    models = [each.model for each in ranked]
+    summary = Summary(
+        spec=_resolved(filled, settings, tensor, dataset.space),
+        clusters=[],
+        iterations=[],
+        variables={},
+        constant_variables=np.delete(np.array(tensor.names, object), screening.variables).tolist(),
+        outliers=tensor.timeline.times[screening.record.outliers].tolist(),
+        masked_cells=sketch.masked_cells,
+        forecast_error=None,
+        reduction=summariser.reduction(models),
+        time_unit=dataset.time_unit,
+        warnings=[*dataset.warnings, *tensor.timeline.notes],
+    )
+    summary.warnings += warnings.of_screening(tensor, screening.round_off, screening.outliers, screening.fitted)
+    contents = Contents(
+        summary=summary,
+        names=tensor.names,
+        exponents=[model.exponents for model in models],
+        source=LiveFields(maker, models),
+        geometry=dataset.geometry,
+    )
+    if findings is None:
+        summary.warnings.append(warnings.ALL_CONSTANT)
+        return Result(contents)
+
+    _add_oscillations(summary, findings, tensor, sketch.statistics.volume)
+    _add_clusters(summary, findings, summariser, ranked, dataset.units)
+    unexplained = {
+        tensor.names[variable]: error
+        for model in models
+        for variable, error in zip(model.variables, _unexplained(model, sketch, screening.fitted), strict=True)
+    }
+    forecast = findings.choice.forecast
+    summary.warnings += warnings.of_findings(
+        summary, asked, models, unexplained, forecast.errors if forecast else None, tensor.timeline.longest_step
+    )
+    explanation = findings.explanation
+    shapes = Shapes(stored=_worth_a_shape(explanation), coherent=explanation.coherent, weights=dataset.weights)
+    source = LiveFields(replace(maker, to_shapes=explanation.to_shapes[:, shapes.stored]), models)
+    signatures = findings.spectrogram.signatures
+    return Result(replace(contents, source=source, signatures=signatures, spectra=findings.spectra, shapes=shapes))
+
+
+def _add_oscillations(summary: Summary, findings: Findings, tensor: Tensor, volumes: Reals) -> None:
+    timeline, settled = tensor.timeline, findings.explanation.settled
+    summary.oscillations = _listed(findings.explanation, tensor, volumes)
+    summary.settled_at = None if settled is None else timeline.t0 + timeline.dt * round(settled)
+    summary.track = [
+        TrackWindow(
+            start=timeline.t0 + timeline.dt * part.start,
+            stop=timeline.t0 + timeline.dt * (part.stop - 1),
+            oscillations=_listed(explanation, tensor, volumes) if explanation else [],
+        )
+        for part, explanation in findings.track
+    ]
+
+
+def _add_clusters(
+    summary: Summary, findings: Findings, summariser: Summariser, ranked: list[Ranked], units: dict[str, str]
+) -> None:
+    hierarchy, names = findings.hierarchy, summariser.tensor.names
+    described = zip(hierarchy.levels, ranked, findings.stabilities, _reasons(findings, summary), strict=True)
+    exponents = np.array([each.exponent for each in findings.explanation.estimates], complex)
+    summary.structure = findings.structure
+    summary.clusters = [summariser.cluster(*each, exponents) for each in described]
+    summary.features = [Feature(variable=names[index], error=error) for index, error in findings.features]
+    summary.iterations = [summariser.iteration(level) for level in hierarchy.levels]
+    summary.variables = summariser.variables(hierarchy, ranked, units)
+    summary.forecast_error = findings.forecast_error
+    summary.calibration, summary.sweep = findings.choice.calibration, findings.sweep
+
+
+def _listed(explanation: Explanation, tensor: Tensor, volumes: Reals) -> list[Oscillation]:
+    dt, variables = tensor.timeline.dt, explanation.variables
+    names, amplitudes = (
+        [tensor.names[variable] for variable in variables],
+        explanation.norms / np.sqrt(volumes[variables, None]),
+    )
+    return [
+        Oscillation(
+            kind=each.kind,
+            frequency=each.log_mu.imag / (2 * np.pi * dt),
+            frequency_std=each.angle_std / (2 * np.pi * dt),
+            growth_rate=each.log_mu.real / dt,
+            growth_rate_std=each.growth_std / dt,
+            amplitudes=dict(zip(names, amplitudes[:, place].tolist(), strict=True)),
+            share=explanation.shares[:, place].mean(),
+            harmonic_of=explanation.fundamentals[place],
+        )
+        for place, each in enumerate(explanation.estimates)
+    ]
+
+
+def _worth_a_shape(explanation: Explanation) -> Indices:
+    """Each costs as much room as a mode: those that no mode can stand for, and the first few that are no harmonic."""
+    leading = [place for place, fundamental in enumerate(explanation.fundamentals) if fundamental is None][
+        :_MOST_SHAPES
+    ]
+    return np.flatnonzero(
+        [each.signal is not None or place in leading for place, each in enumerate(explanation.estimates)]
+    )
+
+
+def _resolved(spec: Spec, settings: Settings, tensor: Tensor, space: tuple[int, ...]) -> ResolvedSpec:
+    filled = {"scaling": settings.scaling, "d": settings.d, "svd_tol": settings.svd_tol, "mode_tol": settings.mode_tol}
+    return ResolvedSpec(
+        **(dict(spec) | filled),
+        engine_version=__version__,
+        shape=[len(tensor.names), *space, tensor.snapshot_count],
+        dt=tensor.timeline.dt,
+        t0=tensor.timeline.t0,
+    )
+
+
+def _reasons(findings: Findings, summary: Summary) -> list[str]:
+    levels, variables = findings.hierarchy.levels, findings.hierarchy.joint.variables
+    if findings.structure is None:
+        return [_by_error(level) for level in levels]
+    unit = frequency_unit(summary.time_unit)
+
+    resolution = 1 / (summary.spec.dt * summary.spec.shape[-1])
+
+    def spoken(per_snapshot: float) -> str:
+        """An oscillation's own frequency, where the spectrum's peak is that one."""
+        rough = per_snapshot / summary.spec.dt
+        near = [
+            each.frequency
+            for each in summary.oscillations
+            if abs(each.frequency - rough) < resolution + 0.01 * abs(rough)
+        ]
+        return f"{float(f'{near[0]:.3g}' if near else f'{rough:.2g}'):g} {unit or ''}".rstrip()
+
+    return reasons(findings.spectrogram, [np.searchsorted(variables, level.members) for level in levels], spoken)
+
+
+def _by_error(level: Level) -> str:
+    if level.tolerance is None:
+        return "All variables were fitted together, as asked."
+    if not level.within_tolerance:
+        return f"These were left at the last iteration, where some had errors above {level.tolerance:.2g}."
+    return f"Their errors were within {level.tolerance:.2g} at iteration {level.iteration}, whatever their dynamics."
+
+
+def _unexplained(model: Model, sketch: Sketch, record: Record) -> Reals:
+    """Each variable's error over its fluctuation, on the snapshots that were fitted."""
+    time: Covariance = sketch.time
+    if not len(record.outliers):
+        return np.sqrt(model.squared_errors / sketch.statistics.fluctuation[model.variables])
+    errors = time.squared_errors(model.variables, model.coefficients, model.basis()[:, record.columns], record.columns)
+    least = np.finfo(float).eps ** 0.75 * time.energies()[model.variables] + TINY
+    return np.sqrt(errors / np.maximum(fluctuations(time, model.variables, record), least))

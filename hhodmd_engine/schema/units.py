@@ -1,0 +1,23 @@
+"""Units that follow from the unit of time, and figures as they are printed."""
+
+from math import floor, log10
+
+_SECONDS = ("s", "sec", "second", "seconds")
+
+
+def rate_unit(time_unit: str | None) -> str | None:
+    return time_unit and f"1/{time_unit}"
+
+
+def frequency_unit(time_unit: str | None) -> str | None:
+    return "Hz" if time_unit in _SECONDS else rate_unit(time_unit)
+
+
+def with_error(value: float, std: float) -> str:
+    """To the second digit of the standard error, but to no more than nine digits."""
+    last = floor(log10(max(std, 1e-8 * abs(value)) or 1)) - 1
+    if -9 <= last <= 3:
+        decimals = max(-last, 0)
+        return f"{round(value, -last) + 0.0:.{decimals}f} ± {max(round(std, -last), 10.0**last):.{decimals}f}"
+    digits = max(floor(log10(abs(value) or std or 1)) - last, 0)
+    return f"{value:.{digits}e} ± {std:.1e}"

@@ -1,0 +1,37 @@
+"""The sketch: plain arrays, which can be stored, sent to another process, and merged."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hhodmd_engine.runtime.arrays import Array, Indices
+from hhodmd_engine.sketch.covariance import Covariance
+from hhodmd_engine.sketch.statistics import Statistics
+
+# A point this small beside a variable's largest adds less than round-off to a Gram matrix. Most species are
+# absent from most of a flame, so skipping such points saves much of the work.
+NEGLIGIBLE = 1e-8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sketch:
+    """It depends on the centring, snapshots and weights, but not on the scaling, d, the tolerances or the cluster."""
+
+    statistics: Statistics
+    time: Covariance
+    # (variable, point): the logarithm of each point's weighted range in time, and NaN where it is masked.
+    activity: Array
+    # For HOSVD alone, by axis of the tensor (0 is the variable axis); an axis that is too long has none.
+    axes: dict[int, Covariance] = field(default_factory=dict)
+    # (variable, point, time): a few points, centred and weighted so that their sums estimate those over all points.
+    sample: Array = field(default_factory=lambda: np.zeros((0, 0, 0)))
+
+    def merge(self, part: "Sketch", variables: Indices, points: slice) -> None:
+        """In place: take in the sketch of these variables at a run of points. The order of the parts is free."""
+        self.statistics.add(variables, part.statistics)
+        self.time.merge(part.time, variables, points.start)
+        self.activity[variables, points] = part.activity
+
+    @property
+    def masked_cells(self) -> int:
+        return int(np.isnan(self.activity.sum(axis=0)).sum())

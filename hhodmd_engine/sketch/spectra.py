@@ -1,0 +1,87 @@
+"""Power spectra summed over space, which the covariance in time holds in full."""
+
+from statistics import NormalDist
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
+
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.fourier import transform
+from hhodmd_engine.runtime.linalg import TINY
+from hhodmd_engine.sketch.covariance import Covariance, Triangles
+
+_BATCH_ENTRIES = 2**21
+FALSE_ALARM = 0.01  # the chance that noise alone passes for a tone, anywhere in one spectrum
+
+
+def hann(length: int) -> Reals:
+    return np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+
+
+def periodograms(covariance: Covariance, variables: Indices, start: int, taper: Reals, size: int) -> Reals:
+    """(variable, frequency), of one window less its own mean. White noise gives the same level for any taper."""
+    taper = (taper / np.linalg.norm(taper)).astype(covariance.matrices.real.dtype)
+    window, to_mean = slice(start, start + len(taper)), taper / taper.sum()
+    if isinstance(covariance, Triangles):
+
+        def of_rows(rows: Array) -> Reals:
+            spectra = transform((rows - (rows @ to_mean)[..., None]) * taper, size)
+            return np.asarray((spectra.real**2 + spectra.imag**2).sum(axis=1), float)
+
+        return np.concatenate([of_rows(rows[..., window]) for rows in covariance.batches(variables)])
+
+    # A periodogram is the transform of the tapered sums along the diagonals. A view that steps down the diagonal
+    # turns those into columns; where its rows run past the window, the weights are zero.
+    weights = (taper[:, None] * sliding_window_view(np.pad(taper, (0, len(taper) - 1)), len(taper)))[:-1]
+    lags, across = np.empty((2, len(variables), len(taper)), covariance.matrices.dtype)
+    for place, variable in enumerate(variables):
+        block = covariance.matrices[variable, window, window]
+        diagonals = as_strided(block, weights.shape, (sum(block.strides), block.strides[1]))
+        np.einsum("il,il->l", diagonals, weights, out=lags[place])
+        lags[place, 0] = (lags[place, 0] + block[-1, -1] * taper[-1] ** 2) / 2
+        across[place] = to_mean @ block
+    of_taper = transform(taper.astype(lags.dtype), size)
+    with_mean = transform(lags, size) - transform(across * taper, size) * of_taper.conj()
+    return np.asarray(
+        np.maximum(2 * with_mean.real + (across @ to_mean).real[:, None] * np.abs(of_taper) ** 2, 0), float
+    )
+
+
+def running_median(power: Reals, reach: int) -> Reals:
+    """Over `reach` bins to either side along the last axis: the spectrum without its lines."""
+    count, step = power.shape[-1], max(reach // 2, 1)
+    width = min(2 * reach + 1, count)
+    centres = np.arange(0, count + step, step)
+    windows = sliding_window_view(power, width, axis=-1)[..., np.clip(centres - reach, 0, count - width), :]
+    medians = np.partition(windows, width // 2, axis=-1)[..., width // 2]
+    before, share = np.divmod(np.arange(count), step)
+    return np.asarray(medians[..., before] * (1 - share / step) + medians[..., before + 1] * (share / step))
+
+
+def chance_margin(one: Reals, other: Reals) -> Reals:
+    """(variable, 1): the factor over its median that a spectrum of noise exceeds only as a false alarm.
+
+    The cube root of a chi-squared variate is nearly normal (Wilson and Hilferty). Its spread depends on how many
+    independent points were summed, so it is measured, between two spectra that would differ only by chance.
+    """
+    normal, (one, other) = NormalDist(), (np.cbrt(one), np.cbrt(other))
+    spread = (
+        np.median(np.abs(one - other) / (one + other + TINY), axis=1, keepdims=True) * 2**0.5 / normal.inv_cdf(0.75)
+    )
+    return np.asarray((1 + spread * normal.inv_cdf(1 - FALSE_ALARM / 10 / one.shape[1])) ** 3)
+
+
+def cell_edges(grid: Reals, resolving_power: int) -> Indices:
+    """The first bin of each cell: one bin wide at low frequencies, and wider in step with the frequency above."""
+    bins = np.abs(grid) / (grid[1] - grid[0]) / resolving_power
+    cells = np.sign(grid) * np.round(resolving_power * np.where(bins > 1, 1 + np.log(np.maximum(bins, 1)), bins))
+    return np.unique(cells, return_index=True)[1]
+
+
+def cell_centres(grid: Reals, edges: Indices) -> Reals:
+    return np.asarray(np.add.reduceat(grid, edges) / np.diff(edges, append=len(grid)))
+
+
+def batches(variables: Indices, size: int) -> list[Indices]:
+    """So few at a time that their spectra of this size stay small."""
+    return np.array_split(variables, min(len(variables), -(-len(variables) * size // _BATCH_ENTRIES)))
