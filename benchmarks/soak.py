@@ -68,7 +68,7 @@ def crash_postgresql(site: Site, dice: random.Random) -> None:
 
 def repeat_messages(site: Site, dice: random.Random) -> None:
     for job in site.sql("SELECT id FROM jobs ORDER BY id DESC LIMIT 20"):
-        site.store.bell.ring(job)
+        site.store.broker.wake(job)
 
 
 EMBEDDED_FAULTS = [kill_child, kill_worker, terminate_worker, freeze_worker]

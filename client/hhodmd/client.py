@@ -1,4 +1,4 @@
-"""The door to a server."""
+"""The client of a server."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -70,7 +70,7 @@ class Connection:
     def retrying(
         self, attempt: Callable[[], Answer], advance: Callable[[], int] = int, deadline: float = inf
     ) -> Answer:
-        """Repeat `attempt` through setbacks. Patience starts anew whenever `advance` has grown."""
+        """Repeat `attempt` through setbacks. WaitPreference starts anew whenever `advance` has grown."""
         failing_since, pause, reached = None, 0.0, advance()
         while True:
             try:

@@ -8,12 +8,12 @@ from fastapi import FastAPI
 from hhodmd_engine.version import __version__
 from hhodmd_service import errors, web
 from hhodmd_service.auth import RateLimit
-from hhodmd_service.gate import Gate
 from hhodmd_service.metrics import Metrics
+from hhodmd_service.middleware import RequestMiddleware
 from hhodmd_service.routes import account, datasets, figures, jobs, live, operations, results, uploads
 from hhodmd_store.problems import Problem
 from hhodmd_store.store import Store
-from hhodmd_store.users import Gatekeeper
+from hhodmd_store.users import Authenticator
 
 _ROUTERS = (datasets, uploads, live, jobs, results, figures, account, operations)
 
@@ -44,8 +44,10 @@ class Service(FastAPI):
 
 def create_app(store: Store, stopping: threading.Event | None = None) -> FastAPI:
     """Once `stopping` is set, requests that wait or follow a job end at once."""
-    app, gatekeeper, metrics = Service(), Gatekeeper(store), Metrics(store)
-    app.state.store, app.state.gatekeeper, app.state.metrics = store, gatekeeper, metrics
+    app, authenticator, metrics = Service(), Authenticator(store), Metrics(store)
+    app.state.store, app.state.authenticator, app.state.metrics = store, authenticator, metrics
     app.state.stopping = stopping or threading.Event()
-    app.add_middleware(Gate, gatekeeper=gatekeeper, rate_limit=RateLimit(store.settings.rate_limit), metrics=metrics)
+    app.add_middleware(
+        RequestMiddleware, authenticator=authenticator, rate_limit=RateLimit(store.settings.rate_limit), metrics=metrics
+    )
     return app

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from hhodmd_store.problems import Refusal, refusal
-from hhodmd_store.users import Gatekeeper, digest
+from hhodmd_store.users import Authenticator, digest
 
 SESSION_SECONDS = 30 * 86_400
 _BURST_SECONDS = 5
@@ -19,15 +19,15 @@ class Caller:
     key_digest: str
 
 
-async def identify(request: Request, gatekeeper: Gatekeeper) -> Caller | None:
+async def identify(request: Request, authenticator: Authenticator) -> Caller | None:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if by_key := scheme.lower() == "bearer":
         key_digest: str | None = digest(key.strip())
     elif token := request.cookies.get(cookie_name(request)):
-        key_digest = await run_in_threadpool(gatekeeper.key_behind, token)
+        key_digest = await run_in_threadpool(authenticator.key_behind, token)
     else:
         return None
-    if key_digest is None or (name := await run_in_threadpool(gatekeeper.owner, key_digest)) is None:
+    if key_digest is None or (name := await run_in_threadpool(authenticator.owner, key_digest)) is None:
         return None
     if not by_key:
         _refuse_other_sites(request)

@@ -13,7 +13,7 @@ from hhodmd_store.sources import open_values
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
 
-_IN_THE_CONTRACT = HTTPBearer(scheme_name="key", auto_error=False)  # the `Gate` has read the key already
+_IN_THE_CONTRACT = HTTPBearer(scheme_name="key", auto_error=False)  # the `RequestMiddleware` has read the key already
 
 
 async def _store(request: Request) -> Store:

@@ -52,7 +52,7 @@ def diagnose(error: Exception, request_id: str) -> Problem:
 
 
 def install(app: FastAPI) -> None:
-    """FastAPI's own errors. All others rise to the `Gate`."""
+    """FastAPI's own errors. All others rise to the `RequestMiddleware`."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -23,7 +23,7 @@ async def pause(began: float) -> None:
 
 
 @dataclass(frozen=True)
-class Patience:
+class WaitPreference:
     request: Request
     seconds: float | None
 
@@ -38,7 +38,7 @@ class Patience:
         return row
 
 
-async def _patience(
+async def _wait_preference(
     request: Request,
     prefer: Annotated[
         str | None,
@@ -48,9 +48,9 @@ async def _patience(
             examples=["wait=1"],
         ),
     ] = None,
-) -> Patience:
+) -> WaitPreference:
     wish = re.search(r'(?:^|[,;])\s*wait\s*=\s*"?(\d+(?:\.\d+)?)', prefer or "", re.IGNORECASE)
-    return Patience(request, min(float(wish[1]), MAX_WAIT_SECONDS) if wish else None)
+    return WaitPreference(request, min(float(wish[1]), MAX_WAIT_SECONDS) if wish else None)
 
 
-Wait = Annotated[Patience, Depends(_patience)]
+Wait = Annotated[WaitPreference, Depends(_wait_preference)]

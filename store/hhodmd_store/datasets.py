@@ -35,10 +35,10 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
     with store.writing() as session:
         orphan = store.trash(session, home, after=_COMMIT_SECONDS)  # in case the commit below never comes
     with store.writing() as session:
-        room = quotas.locked_room(store, session, dataset.owner)
+        allowance = quotas.locked_allowance(store, session, dataset.owner)
         if earlier := idempotency.earlier(session, DatasetRow, dataset.owner):
             return earlier
-        room.require(dataset.size - quotas.counted_already(session, dataset))
+        allowance.require(dataset.size - quotas.counted_already(session, dataset))
         session.execute(delete_rows(TrashRow).where(TrashRow.id == orphan.id))
         session.add(dataset)
         if dataset.status == "converting":
@@ -47,7 +47,7 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
         staged.rename(home)
         sync(home.parent)
     if dataset.status == "converting":
-        store.bell.ring(dataset.id)
+        store.broker.wake(dataset.id)
     return dataset
 
 

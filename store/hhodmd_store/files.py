@@ -55,7 +55,7 @@ class Files:
             remove(folder)
 
     def require_space(self, size: int) -> None:
-        """Keep a reserve, so that the database can still record the deletions that make room."""
+        """Keep a reserve, so that the database can still record the deletions that free space."""
         disk = shutil.disk_usage(self.root)
         if size > disk.free - min(_RESERVE_BYTES, disk.total // 20):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

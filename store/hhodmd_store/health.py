@@ -39,7 +39,7 @@ def readiness(store: Store) -> Readiness:
         database, workers = True, live_workers(store)
     except OUTAGES:
         database, workers = False, 0
-    broker = store.bell.reachable()
+    broker = store.broker.reachable()
     return Readiness(ready=broker and workers > 0, database=database, broker=broker, workers=workers)
 
 

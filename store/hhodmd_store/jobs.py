@@ -26,17 +26,17 @@ def submit(store: Store, user: str, request: JobRequest, idempotency_key: str | 
     job = _checked_job(store, user, request)
     idempotency.mark(job)
     with store.writing() as session:
-        room = quotas.locked_room(store, session, user)
+        allowance = quotas.locked_allowance(store, session, user)
         if earlier := idempotency.earlier(session, JobRow, user):
             return earlier
-        room.require(1)
+        allowance.require(1)
         _require_place_in_queue(store, session, user)
         dataset = access.visible(session, DatasetRow, user, request.dataset, lock=True)
         if dataset.error is not None:  # its conversion failed since the check
             raise Problem.model_validate(dataset.error).exception()
         dataset.used_at = time.time()
         session.add(job)
-    store.bell.ring(job.id)
+    store.broker.wake(job.id)
     return job
 
 

@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, Select, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from hhodmd_store import quotas
+from hhodmd_store.disk_space import CONVERTED_COPY
 from hhodmd_store.documents import JobStatus
 from hhodmd_store.files import OUTPUT, remove, size_of, sync
 from hhodmd_store.problems import Problem, problem
-from hhodmd_store.room import CONVERTED_COPY
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobKind, JobRow, Json, UserRow
 
@@ -70,7 +70,7 @@ def succeed(store: Store, attempt: JobRow, info: Json | None) -> bool:
         if job is None:
             return False
         size = size_of(folder if folder.exists() else output)
-        quotas.locked_room(store, session, job.owner).require(size, _STORED[job.kind])
+        quotas.locked_allowance(store, session, job.owner).require(size, _STORED[job.kind])
         if folder.exists():
             remove(output)  # of an attempt that died between this rename and its commit
             folder.rename(output)
@@ -101,7 +101,7 @@ def release(store: Store, attempt: JobRow, reason: str | None, *, only_if_expire
             return
         store.trash(session, attempt_folder(store, job))
         job.status, job.stage, job.progress, job.lease_until = "queued", None, 0.0, None
-    store.bell.ring(attempt.id)
+    store.broker.wake(attempt.id)
 
 
 def release_expired(store: Store) -> None:

@@ -25,7 +25,7 @@ _BLOCK = 4 * 2**20
 
 
 def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str | None) -> DatasetRow:
-    quotas.room(store, user).require_upload(prod(request.shape))
+    quotas.allowance(store, user).require_upload(prod(request.shape))
     with store.files.scratch() as staged:
         dataset = DatasetRow(
             id=new_id(),
@@ -40,15 +40,15 @@ def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str
 
 
 def size_check(store: Store, user: str, dataset_id: str, index: int) -> Callable[[int], None]:
-    """Refuses a body for `index` that is too large to keep. Snapshots that are stored already need no room."""
+    """Refuses a body for `index` that is too large to keep. Snapshots that are stored already need no space."""
     _, count = _own_run(store, user, dataset_id)
     repeated = max(count - index, 0) * Recording.load(store.files.dataset(dataset_id)).snapshot_bytes
-    room = quotas.room(store, user)
+    allowance = quotas.allowance(store, user)
 
     def check(size: int) -> None:
-        room.require_upload_limit(size)
+        allowance.require_upload_limit(size)
         if size > repeated:
-            room.require(size - repeated)
+            allowance.require(size - repeated)
 
     return check
 
@@ -149,7 +149,7 @@ def _copy_rest(sent: BinaryIO, stored: BinaryIO) -> None:
 def _commit(store: Store, user: str, dataset_id: str, recording: Recording, count: int, end: int) -> DatasetRow:
     info, added = recording.outline(end).model_dump(mode="json"), (end - count) * recording.snapshot_bytes
     with store.writing() as session:
-        quotas.locked_room(store, session, user).require(added)
+        quotas.locked_allowance(store, session, user).require(added)
         dataset = access.owned(session, DatasetRow, user, dataset_id)
         _require_open(dataset)
         dataset.snapshot_count, dataset.info, dataset.used_at = end, info, time.time()

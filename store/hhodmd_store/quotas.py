@@ -5,23 +5,23 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from hhodmd_store.disk_space import Allowance
 from hhodmd_store.documents import Account
-from hhodmd_store.room import Room
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, UploadRow, UserRow
 
 
-def room(store: Store, user: str, *, retry_of: str | None = None) -> Room:
-    """A retry needs no room for the dataset that its Idempotency-Key, `retry_of`, has made already."""
+def allowance(store: Store, user: str, *, retry_of: str | None = None) -> Allowance:
+    """A retry needs no space for the dataset that its Idempotency-Key, `retry_of`, has made already."""
     with store.reading() as session:
-        found = _room(store, session, session.get_one(UserRow, user))
+        found = _allowance(store, session, session.get_one(UserRow, user))
         earlier = retry_of and session.scalar(select(DatasetRow.size).filter_by(owner=user, idempotency_key=retry_of))
     return replace(found, quota=None) if earlier else found
 
 
-def locked_room(store: Store, session: Session, user: str) -> Room:
+def locked_allowance(store: Store, session: Session, user: str) -> Allowance:
     """Also makes this user's other additions wait until the session ends."""
-    return _room(store, session, session.get_one(UserRow, user, with_for_update=True))
+    return _allowance(store, session, session.get_one(UserRow, user, with_for_update=True))
 
 
 def counted_already(session: Session, dataset: DatasetRow) -> int:
@@ -40,9 +40,9 @@ def account(store: Store, name: str) -> Account:
         )
 
 
-def _room(store: Store, session: Session, user: UserRow) -> Room:
+def _allowance(store: Store, session: Session, user: UserRow) -> Allowance:
     quota = _quota(store, user)
-    return Room(int(store.settings.max_upload_size), quota, used=0 if quota is None else _used(session, user.name))
+    return Allowance(int(store.settings.max_upload_size), quota, used=0 if quota is None else _used(session, user.name))
 
 
 def _quota(store: Store, user: UserRow) -> int | None:

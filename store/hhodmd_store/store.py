@@ -9,7 +9,7 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from hhodmd_engine.schema.errors import HhodmdError
-from hhodmd_store.bell import Bell
+from hhodmd_store.broker import Broker
 from hhodmd_store.database import Database
 from hhodmd_store.files import Files, remove
 from hhodmd_store.settings import Settings
@@ -27,13 +27,13 @@ class Store:
                 "Choose another with --data-dir or HHODMD_DATA_DIR.",
                 "data_dir",
             ) from None
-        self.bell = Bell(settings.broker_url)
+        self.broker = Broker(settings.broker_url)
         self.database = Database(settings)
         self.reading = self.database.reading
         self.writing = self.database.writing
 
     def close(self) -> None:
-        self.bell.close()
+        self.broker.close()
         self.database.engine.dispose()
 
     def trash(self, session: Session, path: Path, *, after: float = 0) -> TrashRow:

@@ -20,7 +20,7 @@ from hhodmd_store.tables import UploadRow, moment, new_id
 def create(store: Store, user: str, length: int, filename: str, tus_metadata: str) -> UploadRow:
     upload = UploadRow(id=new_id(), owner=user, length=length, filename=filename, tus_metadata=tus_metadata)
     with store.writing() as session:
-        quotas.locked_room(store, session, user).require_upload(length)
+        quotas.locked_allowance(store, session, user).require_upload(length)
         store.files.require_space(length)
         session.add(upload)
         (path := store.files.upload(upload.id)).touch()

@@ -129,7 +129,7 @@ def close_session(store: Store, token: str) -> None:
         session.execute(delete(SessionRow).where(SessionRow.digest == digest(token)))
 
 
-class Gatekeeper:
+class Authenticator:
     """Tells whose a key or a session is."""
 
     def __init__(self, store: Store) -> None:

@@ -1,4 +1,4 @@
-"""Small data for the tests of every door."""
+"""Small data for the tests of every interface."""
 
 import numpy as np
 

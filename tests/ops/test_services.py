@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from hhodmd.server import embedded
-from hhodmd_store.bell import TASK
+from hhodmd_store.broker import TASK
 from hhodmd_store.settings import Settings
 from tests.ops.conftest import LASTING, hold
 from tests.ops.processes import is_gone, until
@@ -66,7 +66,7 @@ def test_a_message_delivered_again_starts_nothing(lab):
 
     def deliver_again():
         for job in (held.job, held.job, "no such job"):
-            lab.store.bell.celery.send_task(TASK, (job,))
+            lab.store.broker.celery.send_task(TASK, (job,))
         until(lambda: not lab.redis.client.llen(QUEUE))
 
     deliver_again()
@@ -84,9 +84,9 @@ def test_a_message_delivered_again_in_memory_starts_nothing(tmp_path, monkeypatc
     settings = Settings(data_dir=tmp_path / "data", database_url=None, broker_url="memory://", worker_jobs=2)
     with embedded(settings) as server, caller(server.url, server.key) as http:
         job = LASTING.submit(http)
-        until(lambda: server.store.bell.ring(job) or http.job(job)["finished_at"])
+        until(lambda: server.store.broker.wake(job) or http.job(job)["finished_at"])
         finished = LASTING.check(http, job)
-        server.store.bell.ring(job)
+        server.store.broker.wake(job)
         Tone(20).check(http, Tone(20).submit(http))
         assert http.job(job) == finished
         assert finished["attempts"] == 1

@@ -11,9 +11,9 @@ from hhodmd_engine.runtime.resources import Resources
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_store import leases, quotas
 from hhodmd_store.database import OUTAGES
+from hhodmd_store.disk_space import readable
 from hhodmd_store.files import CACHE, remove
 from hhodmd_store.problems import DISK_FULL, Refusal, explain, problem, refusal
-from hhodmd_store.room import readable
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
@@ -69,15 +69,15 @@ class Attempt:
             dataset = session.get(DatasetRow, job.dataset_id)
         if dataset is None:
             raise refusal("not-found", "The dataset was deleted.", "dataset")
-        room = quotas.room(store, job.owner)
-        room.require(0)
+        allowance = quotas.allowance(store, job.owner)
+        allowance.require(0)
         source, folder = Source.of(store, dataset), leases.attempt_folder(store, job)
         settled = dataset.status == "ready" and dataset.snapshot_count == job.snapshot_count
         return Work(
             source=replace(source, snapshot_count=job.snapshot_count),
             spec=None if job.kind == "conversion" else Spec.model_validate(job.spec),
             folder=folder,
-            limits=room.read_limits(),
+            limits=allowance.read_limits(),
             resources=Resources(
                 threads=self.threads,
                 memory_limit=int(store.settings.job_memory_limit),

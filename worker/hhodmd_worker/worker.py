@@ -12,7 +12,7 @@ from celery.concurrency.thread import TaskPool
 from celery.exceptions import WorkerShutdown
 
 from hhodmd_store import health, housekeeping, leases
-from hhodmd_store.bell import TASK
+from hhodmd_store.broker import TASK
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.store import Store
 from hhodmd_store.tables import JobKind, JobRow
@@ -41,10 +41,10 @@ class Worker:
         self._running = 0
         self._reachable_since: float | None = time.monotonic()
         self._grace_seconds = store.settings.lease_seconds / 4
-        celery = store.bell.celery
+        celery = store.broker.celery
 
         def work(job_id: str) -> None:
-            """Work the queue off in fair order, whichever job the bell was rung for."""
+            """Work the queue off in fair order, whichever job the message names."""
             while self._run_next():
                 pass
 
@@ -64,7 +64,7 @@ class Worker:
         store, settings = self._store, self._store.settings
         start_fork_server()
         health.check_in(store, self._id)
-        if not store.bell.in_memory:
+        if not store.broker.in_memory:
             # Without prefetch, Celery asks Redis for a message only when its loop wakes, by itself once a second.
             self._celery.timer.call_repeatedly(0.05, lambda: None)
         self._consumer.start()
@@ -90,8 +90,8 @@ class Worker:
         with suppress(*OUTAGES):
             health.check_out(self._store, self._id)
         self._celery.consumer.call_soon(_shut_down)
-        if self._store.bell.in_memory:
-            self._store.bell.ring("")  # that transport's loop wakes only for a message
+        if self._store.broker.in_memory:
+            self._store.broker.wake("")  # that transport's loop wakes only for a message
         self._consumer.join(2)
 
     def _run_next(self, kind: JobKind | None = None) -> bool:
@@ -103,7 +103,7 @@ class Worker:
                 self._supervise(job)
             return job is not None
         except OUTAGES:
-            return False  # the reconciler rings again when the database is back
+            return False  # the reconciler sends another message when the database is back
         finally:
             with self._changed:
                 self._busy -= 1
@@ -117,7 +117,7 @@ class Worker:
         finally:
             with self._changed:
                 self._running -= 1
-        self._ring_for_waiting()  # several jobs may have waited for a conversion
+        self._wake_for_waiting()  # several jobs may have waited for a conversion
 
     def _share_of_cores(self) -> int:
         settings, waiting = self._store.settings, 0
@@ -130,7 +130,7 @@ class Worker:
         try:
             if self._reachable_since is not None and time.monotonic() - self._reachable_since > self._grace_seconds:
                 leases.release_expired(self._store)
-            self._ring_for_waiting()
+            self._wake_for_waiting()
         except OUTAGES as error:
             if self._reachable_since is not None:
                 log.warning("The database cannot be used, and work waits for it: %s", getattr(error, "orig", error))
@@ -138,10 +138,10 @@ class Worker:
         else:
             self._reachable_since = self._reachable_since or time.monotonic()
 
-    def _ring_for_waiting(self) -> None:
-        """Only a worker with a free slot rings, so messages cannot pile up."""
+    def _wake_for_waiting(self) -> None:
+        """Only a worker with a free slot sends messages, so they cannot pile up."""
         for job_id in leases.waiting(self._store, max(self._store.settings.slots - self._busy, 0)):
-            self._store.bell.ring(job_id)
+            self._store.broker.wake(job_id)
 
     def _convert_out_of_turn(self) -> bool:
         """Someone waits to see how their file was read, and should not wait for an hour's analysis."""

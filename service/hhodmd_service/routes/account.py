@@ -36,7 +36,7 @@ def close_session(request: Request, response: Response, store: StoreDep, user: U
 def sign_in(
     request: Request, store: StoreDep, token: str = "", page: Annotated[str, Query(alias="next")] = "/"
 ) -> RedirectResponse:
-    if (key_digest := request.app.state.gatekeeper.key_behind(token)) is None:
+    if (key_digest := request.app.state.authenticator.key_behind(token)) is None:
         raise refusal(
             "unauthorized", "This sign-in link has expired. On the server, `hhodmd keys link` prints another."
         )

@@ -14,7 +14,7 @@ from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers, description_from, description_parameters
 from hhodmd_service.receiving import RAW_BODY, receive
-from hhodmd_service.waiting import Patience, Wait
+from hhodmd_service.waiting import Wait, WaitPreference
 from hhodmd_store import datasets, intake, quotas, uploads
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import DatasetDocument, ImportRequest, Label, Page, Sharing
@@ -53,10 +53,10 @@ async def upload_dataset(
     description = description_from(request.query_params, ignoring={"filename", "shared"})
     if request.headers["content-type"].startswith("multipart/"):
         raise refusal("media-type", "The file came inside a form. Send it as the body: curl -X POST -T FILE URL")
-    room = await run_in_threadpool(quotas.room, store, user, retry_of=key)
+    allowance = await run_in_threadpool(quotas.allowance, store, user, retry_of=key)
     with store.files.scratch() as staged:
         with (staged / SOURCE).open("wb", buffering=0) as file:
-            sha256 = await receive(request, file, store.files, room.require_upload)
+            sha256 = await receive(request, file, store.files, allowance.require_upload)
         dataset = DatasetRow(owner=user, shared=shared, filename=filename, sha256=sha256)
         idempotency = Idempotency.of(key, json.dumps([sha256, filename, shared, description.model_dump_json()]))
         stored = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
@@ -127,7 +127,7 @@ def get_snapshots(
 
 
 async def _answer(
-    store: Store, dataset: DatasetRow, wait: Patience, response: Response, *, is_new: bool
+    store: Store, dataset: DatasetRow, wait: WaitPreference, response: Response, *, is_new: bool
 ) -> DatasetDocument:
     """A dataset that an earlier request made was accepted then, so a retry shows its failure and keeps it."""
     default = _SMALL_WAIT_SECONDS if dataset.size <= _SMALL_BYTES else 0

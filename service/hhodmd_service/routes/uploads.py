@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.depends import Id, StoreDep, User
 from hhodmd_service.errors import documented
-from hhodmd_service.gate import TUS_VERSION
+from hhodmd_service.middleware import TUS_VERSION
 from hhodmd_service.paging import Paging
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_store import uploads

@@ -11,7 +11,7 @@ CONVERTED_COPY = "a converted copy, which counts beside the file itself,"
 
 
 @dataclass(frozen=True)
-class Room:
+class Allowance:
     """As of one moment."""
 
     largest_upload: int
@@ -39,16 +39,16 @@ class Room:
             )
 
     def read_limits(self) -> ReadLimits:
-        return _WithinQuota(max_bytes=self.largest_upload, room=self)
+        return _WithinQuota(max_bytes=self.largest_upload, allowance=self)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _WithinQuota(ReadLimits):
-    room: Room
+    allowance: Allowance
 
     def check_size(self, size: int, source_size: int, name: str) -> None:
         super().check_size(size, source_size, name)
-        self.room.require(size, CONVERTED_COPY)
+        self.allowance.require(size, CONVERTED_COPY)
 
 
 def readable(size: int) -> str:

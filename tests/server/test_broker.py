@@ -1,13 +1,13 @@
 import subprocess
 from contextlib import ExitStack, closing
 
-from hhodmd_store.bell import Bell
+from hhodmd_store.broker import Broker
 from tests.ops.processes import Process, program, reserve_port, until
 
 
 def reachable(url):
-    with closing(Bell(url)) as bell:
-        return bell.reachable()
+    with closing(Broker(url)) as broker:
+        return broker.reachable()
 
 
 def test_a_broker_behind_tls_must_have_a_trusted_certificate(tmp_path):

@@ -14,7 +14,7 @@ from hhodmd_service import errors
 from hhodmd_service.auth import RateLimit, identify, unauthorized
 from hhodmd_service.metrics import Metrics
 from hhodmd_store.problems import refusal
-from hhodmd_store.users import Gatekeeper
+from hhodmd_store.users import Authenticator
 
 MAX_JSON_BYTES = 32 * 2**20
 TUS_VERSION = "1.0.0"
@@ -23,12 +23,12 @@ _GUARDED = ("/v1/", "/metrics")
 log = logging.getLogger("hhodmd.http")
 
 
-class Gate:
+class RequestMiddleware:
     """Plain ASGI, so that uploads and downloads stream through untouched. It refuses before any body is read."""
 
-    def __init__(self, app: ASGIApp, gatekeeper: Gatekeeper, rate_limit: RateLimit, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, authenticator: Authenticator, rate_limit: RateLimit, metrics: Metrics) -> None:
         self._app = app
-        self._gatekeeper = gatekeeper
+        self._authenticator = authenticator
         self._rate_limit = rate_limit
         self._metrics = metrics
 
@@ -63,7 +63,7 @@ class Gate:
             log.info(line, request_id, user, scope["method"], quote(scope["path"]), status, 1e3 * seconds, made)
 
     async def _admit(self, request: Request) -> None:
-        request.state.caller = caller = await identify(request, self._gatekeeper)
+        request.state.caller = caller = await identify(request, self._authenticator)
         if request.scope["path"].startswith(_GUARDED) and request.method != "OPTIONS":
             if caller is None:
                 raise unauthorized(request)

@@ -1,4 +1,4 @@
-"""The broker only rings the bell: a lost message delays a job until the reconciler rings again, and no more."""
+"""The broker only wakes the workers: a lost message delays a job until the reconciler sends another, and no more."""
 
 import logging
 import ssl
@@ -25,7 +25,7 @@ class _MemoryTransport(memory.Transport):
             return self._queue_for(queue).get(timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
 
 
-class Bell:
+class Broker:
     def __init__(self, broker_url: str) -> None:
         self.in_memory = broker_url.startswith("memory://")
         if not (self.in_memory or broker_url.startswith(("redis://", "rediss://", "redis+socket://"))):
@@ -59,17 +59,17 @@ class Bell:
                     "socket_timeout": 3 * _PATIENCE_SECONDS,
                     "socket_keepalive": True,
                 },
-                worker_disable_prefetch=True,  # a busy worker leaves the bell to an idle one
+                worker_disable_prefetch=True,  # a busy worker leaves the message to an idle one
             )
         if broker_url.startswith("rediss://"):  # kombu would check no certificate; the URL's own ssl_ options win
             self.celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
-        self._ringer = ThreadPoolExecutor(1, "bell")
+        self._sender = ThreadPoolExecutor(1, "broker")
         self._connection = self.celery.connection_for_write(transport_options={"max_retries": 0})
         self._heard = True
 
-    def ring(self, job_id: str) -> None:
+    def wake(self, job_id: str) -> None:
         """Returns at once, so that a broker that is down or slow holds up no request."""
-        self._ringer.submit(self._publish, job_id)
+        self._sender.submit(self._publish, job_id)
 
     def reachable(self) -> bool:
         try:
@@ -80,7 +80,7 @@ class Bell:
         return True
 
     def close(self) -> None:
-        self._ringer.shutdown(cancel_futures=not self._heard)
+        self._sender.shutdown(cancel_futures=not self._heard)
         self._connection.collect()
 
     def _publish(self, job_id: str) -> None:

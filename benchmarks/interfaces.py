@@ -40,7 +40,7 @@ class Yardstick:
         return Row(interface, work, seconds / self.seconds, self.unit, seconds=seconds, memory=memory, **targets)
 
 
-class Doors:
+class Interfaces:
     """One server and the paper-size flame, with each way of bringing them together."""
 
     def __init__(self, bench: Bench, server: RunningServer) -> None:
@@ -79,79 +79,90 @@ def best(attempt: Callable[[], Measurement], repeats: int = 3) -> Measurement:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    (home := bench.folder / "doors").mkdir()
+    (home := bench.folder / "interfaces").mkdir()
     with start_server(home, import_roots=bench.folder) as server:
-        doors = Doors(bench, server)
-        yield from uploads(doors)
-        yield from analyses(doors)
-        yield from results(doors, next(doors.client.jobs()))
-        yield from live_runs(doors)
-        yield from small_jobs(doors)
+        interfaces = Interfaces(bench, server)
+        yield from uploads(interfaces)
+        yield from analyses(interfaces)
+        yield from results(interfaces, next(interfaces.client.jobs()))
+        yield from live_runs(interfaces)
+        yield from small_jobs(interfaces)
     shutil.rmtree(home)
 
 
-def uploads(doors: Doors) -> Iterator[Row]:
+def uploads(interfaces: Interfaces) -> Iterator[Row]:
     """The roads take turns, as a disk's speed drifts. Memory is the API's for HTTP, and otherwise the sender's."""
-    sink, once = doors.folder / "bare", partial(measure, repeats=1)
-    url, mapped = f"{doors.server.url}/v1/datasets?{urlencode(doors.query)}", np.load(doors.flame, mmap_mode="r")
+    sink, once = interfaces.folder / "bare", partial(measure, repeats=1)
+    url, mapped = (
+        f"{interfaces.server.url}/v1/datasets?{urlencode(interfaces.query)}",
+        np.load(interfaces.flame, mmap_mode="r"),
+    )
     with bare_endpoint(sink) as bare_url:
         roads: dict[tuple[str, str], Callable[[], Measurement]] = {
-            ("bare", ""): lambda: once(lambda: doors.curl(bare_url)),
-            ("HTTP", "upload the flame with curl"): lambda: once(lambda: doors.curl(url), pid=doors.server.process.pid),
-            ("command", "upload the flame"): lambda: doors.command("upload", doors.flame, *doors.flags),
+            ("bare", ""): lambda: once(lambda: interfaces.curl(bare_url)),
+            ("HTTP", "upload the flame with curl"): lambda: once(
+                lambda: interfaces.curl(url), pid=interfaces.server.process.pid
+            ),
+            ("command", "upload the flame"): lambda: interfaces.command("upload", interfaces.flame, *interfaces.flags),
             ("client", "upload the flame from a memmap"): lambda: once(
-                lambda: doors.client.upload(mapped, **doors.options)
+                lambda: interfaces.client.upload(mapped, **interfaces.options)
             ),
         }
         taken: dict[tuple[str, str], list[Measurement]] = {road: [] for road in roads}
         for road, send in [*roads.items()] * 3:
             sink.unlink(missing_ok=True)
-            doors.clear()
+            interfaces.clear()
             taken[road].append(send())
     fastest = {road: best(iter(tries).__next__) for road, tries in taken.items()}
     bare = Yardstick("x bare endpoint", fastest.pop(("bare", "")).seconds)
     for (interface, work), each in fastest.items():
         yield bare.row(interface, work, each, target=1.3, memory_target=API_MEMORY if interface == "HTTP" else None)
-    in_place = measure(lambda: doors.client.import_path(doors.flame, **doors.options))
+    in_place = measure(lambda: interfaces.client.import_path(interfaces.flame, **interfaces.options))
     yield bare.row("client", "import the flame by path", in_place.seconds)
 
 
-def analyses(doors: Doors) -> Iterator[Row]:
-    gram = Yardstick("G", gram_seconds(doors.flame))
+def analyses(interfaces: Interfaces) -> Iterator[Row]:
+    gram = Yardstick("G", gram_seconds(interfaces.flame))
     for work, spec in (("d and tolerance given", GIVEN), ("calibrated", {})):
-        seconds = min(after_last_byte(doors, spec) for _ in range(2))
+        seconds = min(after_last_byte(interfaces, spec) for _ in range(2))
         yield gram.row("HTTP", f"last uploaded byte to a stored result with all modes, {work}", seconds, target=4)
-    dataset = next(doors.client.datasets())
+    dataset = next(interfaces.client.datasets())
     further = measure(lambda: dataset.submit(**GIVEN).wait())
     yield gram.row("client", "a further job on that dataset, with all modes stored", further.seconds)
-    run = partial(doors.command, "run", doors.flame, *doors.flags, *GIVEN_FLAGS)
+    run = partial(interfaces.command, "run", interfaces.flame, *interfaces.flags, *GIVEN_FLAGS)
     yield gram.row("command", "run, from start to summary", best(run), memory_target=JOB_MEMORY)
-    with_out = run("--out", doors.folder / "doors" / "run")
+    with_out = run("--out", interfaces.folder / "interfaces" / "run")
     yield gram.row("command", "run --out: all modes, figures and report", with_out, memory_target=JOB_MEMORY)
 
 
-def after_last_byte(doors: Doors, spec: dict[str, Any]) -> float:
+def after_last_byte(interfaces: Interfaces, spec: dict[str, Any]) -> float:
     last_byte = 0.0
 
     def body() -> Iterator[bytes]:
         nonlocal last_byte
-        with doors.flame.open("rb") as file:
+        with interfaces.flame.open("rb") as file:
             yield from iter(partial(file.read, 2**20), b"")
         last_byte = time.perf_counter()
 
-    doors.clear()
-    dataset = doors.server.http.post("/v1/datasets", params=doors.query, content=body()).raise_for_status().json()
-    summary_over_http(doors, dataset["id"], spec)
+    interfaces.clear()
+    dataset = (
+        interfaces.server.http.post("/v1/datasets", params=interfaces.query, content=body()).raise_for_status().json()
+    )
+    summary_over_http(interfaces, dataset["id"], spec)
     return time.perf_counter() - last_byte
 
 
-def summary_over_http(doors: Doors, dataset: str, spec: dict[str, Any]) -> None:
-    job = doors.server.run(dataset, **spec)
-    doors.server.http.get(f"/v1/jobs/{job['id']}/result").raise_for_status()
+def summary_over_http(interfaces: Interfaces, dataset: str, spec: dict[str, Any]) -> None:
+    job = interfaces.server.run(dataset, **spec)
+    interfaces.server.http.get(f"/v1/jobs/{job['id']}/result").raise_for_status()
 
 
-def results(doors: Doors, job: Job) -> Iterator[Row]:
-    file, copy, remote = doors.folder / "doors" / "result.npz", doors.folder / "doors" / "copy", job.wait()
+def results(interfaces: Interfaces, job: Job) -> Iterator[Row]:
+    file, copy, remote = (
+        interfaces.folder / "interfaces" / "result.npz",
+        interfaces.folder / "interfaces" / "copy",
+        job.wait(),
+    )
     saving = measure(lambda: remote.save(file))
     copying = Yardstick("x copying the file", measure(lambda: shutil.copyfile(file, copy)).seconds)
     yield copying.row("client", "download the flame's result", saving)
@@ -174,17 +185,20 @@ def results(doors: Doors, job: Job) -> Iterator[Row]:
     drawing = Yardstick("x the engine's drawing", measure(lambda: figures.save_figure(local, "modes", image)).seconds)
     yield drawing.row("HTTP", "the figure of the modes", measure(lambda: job.figure("modes", image), repeats=1).seconds)
     yield drawing.row(
-        "command", "figure, from a file", best(lambda: doors.command("figure", file, "modes", "-o", image))
+        "command", "figure, from a file", best(lambda: interfaces.command("figure", file, "modes", "-o", image))
     )
-    everything = doors.command("download", job.id, "--out", doors.folder / "doors" / "download")
+    everything = interfaces.command("download", job.id, "--out", interfaces.folder / "interfaces" / "download")
     yield drawing.row("command", "download: result, all figures and report", everything)
 
 
-def live_runs(doors: Doors) -> Iterator[Row]:
-    snapshot = np.load(doors.flame, mmap_mode="r")[..., 0].copy()
-    with bare_endpoint(doors.folder / "doors" / "bare") as url, httpx.Client(trust_env=False, timeout=60) as http:
+def live_runs(interfaces: Interfaces) -> Iterator[Row]:
+    snapshot = np.load(interfaces.flame, mmap_mode="r")[..., 0].copy()
+    with (
+        bare_endpoint(interfaces.folder / "interfaces" / "bare") as url,
+        httpx.Client(trust_env=False, timeout=60) as http,
+    ):
         for size, values in (("the flame", snapshot), ("54 probes", snapshot[:, 0, 0].copy())):
-            run = doors.client.live(values.shape, **doors.options)
+            run = interfaces.client.live(values.shape, **interfaces.options)
             bare = measure(partial(http.post, url, content=values.tobytes()), repeats=10)
             appending = measure(partial(run.append, values), repeats=10)
             yield Yardstick("x bare endpoint", bare.seconds).row(
@@ -192,28 +206,28 @@ def live_runs(doors: Doors) -> Iterator[Row]:
             )
 
 
-def small_jobs(doors: Doors) -> Iterator[Row]:
+def small_jobs(interfaces: Interfaces) -> Iterator[Row]:
     script = "import time; start = time.perf_counter(); import scipy.linalg; print(time.perf_counter() - start)"
     importing = Yardstick(
         "x import scipy.linalg", min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5))
     )
-    yield importing.row("command", "--help", best(lambda: doors.command("--help")))
-    yield importing.row("command", "jobs", best(lambda: doors.command("jobs")))
+    yield importing.row("command", "--help", best(lambda: interfaces.command("--help")))
+    yield importing.row("command", "jobs", best(lambda: interfaces.command("jobs")))
     if not CYLINDER.exists():
         return
     dataset = read(CYLINDER, **CYLINDER_OPTIONS)
     engine = measure(lambda: analyze(dataset), repeats=5).seconds
 
     def from_submit() -> Measurement:
-        fresh = doors.server.upload(CYLINDER, dt=0.2, names="u,v")["id"]  # a new dataset has no cached sketch
-        return measure(lambda: summary_over_http(doors, fresh, {}), repeats=1)
+        fresh = interfaces.server.upload(CYLINDER, dt=0.2, names="u,v")["id"]  # a new dataset has no cached sketch
+        return measure(lambda: summary_over_http(interfaces, fresh, {}), repeats=1)
 
     beyond = "beyond the engine's time"
     yield importing.row(
         "HTTP", f"the cylinder, submit to result, {beyond}", best(from_submit, 5).seconds - engine, target=1
     )
-    whole = measure(lambda: doors.client.analyze(CYLINDER, **CYLINDER_OPTIONS), repeats=5)
+    whole = measure(lambda: interfaces.client.analyze(CYLINDER, **CYLINDER_OPTIONS), repeats=5)
     yield importing.row("client", f"the cylinder, from .mat file to result, {beyond}", whole.seconds - engine)
     for command in (["run"], ["submit", "--wait"]):
-        taken = best(partial(doors.command, *command, CYLINDER, *CYLINDER_FLAGS))
+        taken = best(partial(interfaces.command, *command, CYLINDER, *CYLINDER_FLAGS))
         yield importing.row("command", f"{' '.join(command)} the cylinder, {beyond}", taken.seconds - engine)
