@@ -67,6 +67,7 @@ class RemoteDataset(Handle[DatasetDocument]):
     def facts(self) -> dict[str, str]:
         dataset = self.document
         facts = {"Dataset": f"{dataset.id} ({dataset.filename})", "Status": dataset.status}
+        facts |= {"Shared by": dataset.owner} if dataset.shared else {}
         if dataset.error:
             return facts | {"Error": dataset.error.detail}
         return facts | (overview.dataset_facts(dataset.info) if dataset.info else {})

@@ -68,6 +68,7 @@ class Job(Handle[JobDocument]):
             "Dataset": f"{job.dataset} ({job.filename})",
             "Page": self.url,
         }
+        facts |= {"Shared by": job.owner} if job.shared else {}
         return facts | ({"Error": job.error.detail} if job.error else {})
 
     def _repr_html_(self) -> str:

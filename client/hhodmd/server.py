@@ -102,8 +102,9 @@ def _serving(store: Store, listener: socket.socket) -> Iterator[Callable[[], boo
     import uvicorn
 
     from hhodmd_service.app import create_app
-    from hhodmd_service.protocol import Protocol
+    from hhodmd_service.protocol import KEEP_ALIVE_SECONDS, Protocol, raise_descriptor_limit
 
+    raise_descriptor_limit()
     stopping = threading.Event()
     config = uvicorn.Config(
         create_app(store, stopping),
@@ -112,8 +113,8 @@ def _serving(store: Store, listener: socket.socket) -> Iterator[Callable[[], boo
         server_header=False,
         http=Protocol,
         ws="none",
-        lifespan="off",
-        timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so that they close first
+        lifespan="on",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     server = uvicorn.Server(config)

@@ -13,7 +13,7 @@ def remembering(result: Result) -> Result:
     return _with_source(result, _Remembered(result.source))
 
 
-def at_cells(result: Result, cells: Indices) -> Result:
+def at_cells(result: Result, cells: Indices | slice) -> Result:
     """Its fields have one axis: these cells, which count through the space in C order."""
     return _with_source(result, _Cells(result.source, cells))
 
@@ -43,10 +43,10 @@ class _Remembered(_View):
 
 
 class _Cells(_View):
-    def __init__(self, source: FieldSource, cells: Indices) -> None:
+    def __init__(self, source: FieldSource, cells: Indices | slice) -> None:
         super().__init__(source)
         self._cells = cells
 
     def fields(self, name: str) -> tuple[Array, Complexes]:
         mean, modes = self._source.fields(name)
-        return mean.reshape(-1)[self._cells], modes.reshape(len(modes), mean.size).take(self._cells, axis=1)
+        return mean.reshape(-1)[self._cells], modes.reshape(len(modes), mean.size)[:, self._cells]

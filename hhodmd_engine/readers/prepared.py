@@ -105,10 +105,10 @@ def open_prepared(folder: Path) -> Dataset:
     return Dataset(
         values=np.ndarray(manifest.shape, manifest.dtype, np.memmap(path, mode="r"), manifest.offset, manifest.strides),
         rows=manifest.rows,
-        stamps=np.array(arrays["stamps"]),
+        stamps=arrays["stamps"],
         source_shape=manifest.source_shape,
         axes=manifest.axes,
-        weights=np.array(arrays["weights"]) if "weights" in arrays.keys else None,
+        weights=arrays["weights"] if "weights" in arrays.keys else None,
         units=manifest.units,
         time_unit=manifest.time_unit,
         geometry=Geometry.from_npz(arrays),

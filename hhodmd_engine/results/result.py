@@ -103,7 +103,8 @@ class Result:
             return self.exponents[self._summary.variables[name].cluster]
         if name not in self.names:
             raise unknown_variable(name, self.names)
-        return Exponents(np.zeros(0, complex), not np.iscomplexobj(self.source.fields(name)[0]), len(self.times))
+        real = not np.iscomplexobj(self.source.fields(name)[0])
+        return Exponents(np.zeros(0, complex), real, self._summary.spec.shape[-1])
 
     def _steps(self, times: ArrayLike | None) -> Reals:
         spec = self._summary.spec

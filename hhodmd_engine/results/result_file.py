@@ -47,22 +47,22 @@ def _members(result: Result, progress: Progress | None) -> Iterator[tuple[str, A
             progress("saving", done / len(positions))
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Open a saved result. The file is mapped, so only what is asked for is read."""
+def load(path: str | PathLike[str], *, summary: Summary | None = None) -> Result:
+    """Open a saved result. The file is mapped, so only what is asked for is read; not its `summary`, if given."""
     try:
-        return from_npz(MappedNpz(Path(path)), Path(path).name)
+        return from_npz(MappedNpz(Path(path)), Path(path).name, summary)
     except (BadZipFile, KeyError):
         raise DataError(
             f"{Path(path).name} is not a whole hhodmd result. Download or save it again; if it holds data, analyse it."
         ) from None
 
 
-def from_npz(npz: MappedNpz, filename: str) -> Result:
+def from_npz(npz: MappedNpz, filename: str, summary: Summary | None = None) -> Result:
     if (version := int(npz["format_version"])) > FORMAT_VERSION:
         raise DataError(
             f"{filename} has result format {version}, and this hhodmd reads up to {FORMAT_VERSION}. Upgrade hhodmd."
         )
-    summary = Summary.model_validate_json(str(npz["summary"]))
+    summary = summary or Summary.model_validate_json(str(npz["summary"]))
     source = _StoredFields(npz)
     real, snapshots = not np.iscomplexobj(npz["mean_0"]), summary.spec.shape[-1]
     exponents = [Exponents(npz[f"log_mu_{cluster}"], real, snapshots) for cluster in range(len(summary.clusters))]

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
-import psutil
 from numpy.typing import DTypeLike
 
 from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.machine import usable_cores, usable_memory
 from hhodmd_engine.schema.errors import LimitError
 
 # Called with the stage's name and the share of the whole analysis that is done. It may raise to stop the analysis.
@@ -21,14 +21,10 @@ SPILL_BYTES = 200 * 2**20
 WORKING_COPIES = 6  # of a matrix, while LAPACK factors it
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True, kw_only=True)
 class Resources:
     threads: int = field(default_factory=usable_cores)
-    memory_limit: int = field(default_factory=lambda: psutil.virtual_memory().total)  # bytes; larger jobs are refused
+    memory_limit: int = field(default_factory=usable_memory)  # bytes; larger jobs are refused
     scratch_dir: Path | None = None  # for large intermediate arrays; default: the system's temporary folder
     cache_dir: Path | None = None  # keeps sketches; it must belong to this one dataset
 

@@ -14,8 +14,9 @@ def _plain(value: Any) -> Any:
 
 # Lets NumPy arrays and scalars stand wherever JSON has a list or a number.
 FROM_NUMPY = BeforeValidator(_plain)
+_FAIL_FAST = Field(fail_fast=True)  # or a million wrong entries would make a million errors
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Numbers = Annotated[list[float], FROM_NUMPY]
+Numbers = Annotated[list[float], _FAIL_FAST, FROM_NUMPY]
 
 
 class Description(BaseModel):
@@ -34,9 +35,9 @@ class Description(BaseModel):
         None, description='Index of the axis that lists the variables, or "none" for a single variable.'
     )
     weights: Numbers | None = Field(None, description="Cell volumes, one for each point, in C order.")
-    units: list[str] | None = Field(None, description="One unit for each variable.")
+    units: Annotated[list[str], _FAIL_FAST] | None = Field(None, description="One unit for each variable.")
     time_unit: str | None = Field(None, description="Unit of time, for labels.")
-    coordinates: list[Numbers] | None = Field(
+    coordinates: Annotated[list[Numbers], _FAIL_FAST] | None = Field(
         None, description="For figures: the positions along each spatial axis, or x, y (and z) of every point."
     )
     key: str | None = Field(

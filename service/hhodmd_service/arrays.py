@@ -2,8 +2,9 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from math import prod
 from typing import Annotated, Any, Literal
@@ -13,8 +14,9 @@ import numpy as np
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
-from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.arrays import Array, Indices
 from hhodmd_engine.schema.errors import SpecError
+from hhodmd_service.generators import BINARY
 from hhodmd_service.query import Integers
 from hhodmd_store.documents import ArrayDocument
 from hhodmd_store.problems import refusal
@@ -31,86 +33,133 @@ Format = Annotated[
         alias="format", description=f"An npz has the array as `values`. JSON holds up to {MAX_JSON_NUMBERS:,} numbers."
     ),
 ]
-ARRAY_RESPONSE: dict[int | str, dict[str, Any]] = {
-    200: {"model": ArrayDocument, "content": {NPZ: {"schema": {"type": "string", "format": "binary"}}}}
-}
+ARRAY_RESPONSE: dict[int | str, dict[str, Any]] = {200: {"model": ArrayDocument, "content": BINARY}}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Download:
-    """An array of one variable, made a stretch of its last axis at a time."""
+    """An array of one variable, (space..., entry) or (space...), made a tile at a time."""
 
     variable: str
     what: str
-    shape: tuple[int, ...]
-    stretch: Callable[[slice], Array]
-    labels: dict[str, Array]  # of the last axis: times or index
-    block: int = 2**20  # numbers in a stretch
+    space: tuple[int, ...]  # of the variable
+    point: list[int] | None
+    length: int | None  # of the last axis, if there is one
+    read: Callable[[slice, slice], Array]  # (cell, entry); cells count through the space in C order
+    labels: dict[str, Callable[[slice], Array]]  # of the last axis: times or index
+    depth: int = 1  # numbers that `read` works on for each cell and for each entry, such as a model's modes
+    block: int = 2**19  # numbers in a tile
+
+    @cached_property
+    def cells(self) -> range:
+        if self.point is None:
+            return range(prod(self.space))
+        first = _cell_at(self.point, self.space)
+        return range(first, first + 1)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*(self.space if self.point is None else ()), *(() if self.length is None else (self.length,)))
 
     def response(self, form: str) -> Response:
         if form == "json":
             return Response(self._json(), media_type="application/json")
-        blocks = self._blocks()
-        first = next(blocks)  # now, while an error can still be answered as one
+        tiles = self._tiles()
+        first = next(tiles)  # now, while an error can still be answered as one
         filename = quote(f"{self.what}-{self.variable}.npz".replace("/", "_"))
         headers = {"Content-Disposition": f"attachment; filename*=utf-8''{filename}"}
-        return StreamingResponse(self._npz(first.dtype, chain([first], blocks)), headers=headers, media_type=NPZ)
+        return StreamingResponse(self._npz(chain([first], tiles)), headers=headers, media_type=NPZ)
 
     def _json(self) -> str:
-        if prod(self.shape) > MAX_JSON_NUMBERS:
+        if len(self.cells) * (self.length or 1) > MAX_JSON_NUMBERS:
             raise refusal(
                 "too-large",
                 f"An array of shape {self.shape} is too large for JSON, which holds {MAX_JSON_NUMBERS:,} numbers. "
                 "Use format=npz, or ask for fewer times or modes, or for one point.",
                 "format",
             )
-        values = self.stretch(slice(None))
+        values = np.concatenate(list(self._tiles())).reshape(self.shape, order=self._order)
         return ArrayDocument(
             variable=self.variable,
             shape=list(self.shape),
             real=_nested(values.real, values),
             imag=_nested(values.imag, values) if np.iscomplexobj(values) else None,
-            **{name: label.tolist() for name, label in self.labels.items()},
+            **{name: label(slice(0, self.length)).tolist() for name, label in self.labels.items()},
         ).model_dump_json()
 
-    def _blocks(self) -> Iterator[Array]:
-        length = self.shape[-1] if self.shape else 1
-        step = max(1, self.block // prod(self.shape[:-1]))
-        return (self.stretch(slice(start, start + step)) for start in range(0, max(length, 1), step))
+    @property
+    def _side(self) -> int:
+        """The most cells, or entries, in one `read`."""
+        return max(1, self.block // max(self.depth, 1))
 
-    def _npz(self, dtype: np.dtype[Any], blocks: Iterator[Array]) -> Iterator[bytes]:
-        """In Fortran order, where stretches of the last axis follow one another."""
-        sink = _Sink()
+    @property
+    def _order(self) -> Literal["C", "F"]:
+        """Fortran's if a tile can hold all the cells, since stretches of the last axis then follow one another."""
+        return "F" if len(self.cells) <= self._side else "C"
+
+    def _tiles(self) -> Iterator[Array]:
+        """Flat, and in the order in which they fill the array."""
+        cells, entries = self.cells, range(1 if self.length is None else self.length)
+        if self._order == "F":
+            space = self.space if self.point is None else ()
+            for part in _runs(entries, min(self._side, self.block // len(cells))):
+                tile = self.read(slice(cells.start, cells.stop), part)
+                yield tile.reshape(*space, tile.shape[-1]).ravel("F")
+            return
+        for run in _runs(cells, min(self._side, self.block // max(len(entries), 1))):
+            pieces = (self.read(run, part) for part in _runs(entries, self._side))
+            yield from map(np.ravel, pieces if run.stop - run.start == 1 else [_side_by_side(*pieces)])
+
+    def _npz(self, values: Iterator[Array]) -> Iterator[bytes]:
+        length, sink = self.length or 0, _Sink()
+        members = {
+            name: ((length,), map(label, _runs(range(length), self.block))) for name, label in self.labels.items()
+        }
         with zipfile.ZipFile(sink, "w") as archive:
-            for name, label in self.labels.items():
-                with archive.open(f"{name}.npy", "w") as member:
-                    np.lib.format.write_array(member, label, allow_pickle=False)
-            with archive.open("values.npy", "w", force_zip64=True) as member:
-                header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": True, "shape": self.shape}
-                np.lib.format.write_array_header_1_0(member, header)
-                for block in blocks:
-                    data = np.ravel(block.astype(dtype, copy=False), order="F").view(np.uint8).data
-                    for start in range(0, len(data), _CHUNK_BYTES):
-                        member.write(data[start : start + _CHUNK_BYTES])
+            for name, (shape, tiles) in (*members.items(), ("values", (self.shape, values))):
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    for chunk in _npy(shape, self._order, tiles):
+                        member.write(chunk)
                         yield sink.take()
         yield sink.take()
 
 
-def place(point: list[int] | None, space: tuple[int, ...]) -> tuple[int, ...]:
-    """A checked index into space; empty for all of it."""
-    if point is None:
-        return ()
+def _runs(whole: range, most: int) -> Iterator[slice]:
+    """At least one, even of nothing."""
+    step = max(most, 1)
+    return (slice(start, min(start + step, whole.stop)) for start in whole[::step] or [whole.start])
+
+
+def _side_by_side(first: Array, *more: Array) -> Array:
+    return np.hstack([first, *more], dtype=first.dtype) if more else first
+
+
+def _npy(shape: tuple[int, ...], order: str, tiles: Iterator[Array]) -> Iterator[bytes | memoryview]:
+    dtype, header = (first := next(tiles)).dtype, io.BytesIO()
+    layout = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": order == "F", "shape": shape}
+    np.lib.format.write_array_header_1_0(header, layout)
+    yield header.getvalue()
+    for tile in chain([first], tiles):
+        data = np.ascontiguousarray(tile, dtype).view(np.uint8).data
+        yield from (data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES))
+
+
+def _cell_at(point: list[int], space: tuple[int, ...]) -> int:
     if len(point) != len(space) or not all(-size <= index < size for index, size in zip(point, space, strict=True)):
         raise SpecError(f"point={point} is not on a grid of shape {space}. Give one index for each axis.", "point")
-    return tuple(point)
+    return int(np.ravel_multi_index(point, space, mode="wrap"))
 
 
-def chosen(index: list[int] | None, count: int, noun: str) -> Array:
+def chosen(index: list[int] | None, count: int, noun: str) -> Sequence[int]:
     if index is None:
-        return np.arange(count)
+        return range(count)
     if outside := [each for each in index if not -count <= each < count]:
         raise SpecError(f"index={outside[0]} is outside the {count} {noun}. They count from 0.", "index")
-    return np.array([each % count for each in index])
+    return [each % count for each in index]
+
+
+def indices(part: Sequence[int]) -> Indices:
+    return np.arange(part.start, part.stop) if isinstance(part, range) else np.array(part, int)
 
 
 def _nested(part: Array, whole: Array) -> Any:

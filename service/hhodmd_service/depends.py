@@ -1,15 +1,21 @@
 """What routes ask for by annotation."""
 
+from contextlib import AbstractAsyncContextManager, suppress
+from pathlib import Path as FilePath
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
+from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.security import HTTPBearer
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.results.result import Result
 from hhodmd_service.auth import Caller, unauthorized
+from hhodmd_service.rendering.files import Subject
+from hhodmd_service.rendering.pool import Pool
 from hhodmd_store import datasets, jobs
-from hhodmd_store.sources import open_values
+from hhodmd_store.problems import Refusal
+from hhodmd_store.sources import Source, open_values
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
 
@@ -67,5 +73,31 @@ def _values(store: StoreDep, dataset: VisibleDataset) -> Dataset:
     return open_values(store, dataset)
 
 
+def job_subject(store: StoreDep, user: User, job: VisibleJob) -> Subject:
+    """A result outlives its dataset, and may be shared without it."""
+    source = None
+    with suppress(Refusal):
+        source = Source.of(store, datasets.get(store, user, job.dataset_id))
+    return Subject(jobs.result_file(store, job), source)
+
+
+async def _quick_pool(request: Request) -> Pool:
+    pool: Pool = request.app.state.quick_pool
+    return pool
+
+
+async def _slow_pool(request: Request) -> Pool:
+    pool: Pool = request.app.state.slow_pool
+    return pool
+
+
+def scratch(store: Store, user: str) -> AbstractAsyncContextManager[FilePath]:
+    """Removing a large file takes long enough to stall every other request, so a thread does it."""
+    return contextmanager_in_threadpool(store.files.scratch(user))
+
+
+QuickPool = Annotated[Pool, Depends(_quick_pool)]  # for what takes a moment, and must not wait behind figures
+SlowPool = Annotated[Pool, Depends(_slow_pool)]
+JobSubject = Annotated[Subject, Depends(job_subject)]
 JobResult = Annotated[Result, Depends(_result)]
 DatasetValues = Annotated[Dataset, Depends(_values)]

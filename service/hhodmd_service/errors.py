@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import database
-from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, problem
+from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, is_host_trouble, problem
 
 MEDIA_TYPE = "application/problem+json"
 _ALWAYS_POSSIBLE = (400, 401, 429, 503)
@@ -40,10 +40,13 @@ def diagnose(error: Exception, request_id: str) -> Problem:
     if database.is_full(error):
         return DISK_FULL
     if isinstance(error, ClientDisconnect):
-        return problem("bad-request", "The connection closed before the body had ended.")
+        return problem("bad-request", "The connection closed before the request had ended.")
     if isinstance(error, FileNotFoundError):
         log.warning("request=%s missed a file: %s", request_id, error)
         return problem("not-found", "Its file is gone: deleted just now, or missing from the server's data directory.")
+    if is_host_trouble(error):
+        log.warning("request=%s met trouble on the host: %s", request_id, error)
+        return problem("unavailable", "The server is short of file descriptors or processes. Try again in a moment.")
     if isinstance(error, database.OUTAGES):
         log.warning("request=%s met a database outage: %s", request_id, getattr(error, "orig", error))
         return problem("unavailable", "The server's database does not answer. Try again in a moment.")
@@ -62,6 +65,8 @@ def install(app: FastAPI) -> None:
     async def refused(request: Request, error: HTTPException) -> Response:
         if isinstance(cause := error.__cause__, HhodmdError | ClientDisconnect):  # raised while the body was read
             raise cause
+        if error.status_code < 400:
+            return Response(status_code=error.status_code)
         kinds = [kind for kind, (status, _) in KINDS.items() if status == error.status_code]
         detail = f"{request.method} {request.scope['path']:.200}: {error.detail}. The routes are in /openapi.json."
         headers = dict(error.headers or {}) | (_allow(request) if error.status_code == 405 else {})

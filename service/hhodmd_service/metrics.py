@@ -15,8 +15,8 @@ from hhodmd_store.tables import DatasetRow, JobRow
 
 
 class Metrics(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, workers: health.WorkerWatch) -> None:
+        self._store, self._workers = store, workers
         self._registry = registry = CollectorRegistry()
         self._requests = Counter("hhodmd_requests", "HTTP requests.", ["method", "route", "status"], registry=registry)
         self._seconds = Histogram("hhodmd_request_seconds", "Time to answer.", ["method", "route"], registry=registry)
@@ -43,4 +43,4 @@ class Metrics(Collector):
             stored.add_metric([noun], sum(size for _, _, size in census))
             yield gauge
         yield stored
-        yield GaugeMetricFamily("hhodmd_workers", "Workers that are alive.", health.live_workers(self._store))
+        yield GaugeMetricFamily("hhodmd_workers", "Workers that are alive.", self._workers.count())

@@ -1,5 +1,6 @@
 """What every request passes through: identity, limits, errors, the log and the metrics."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -17,6 +18,9 @@ from hhodmd_store.problems import refusal
 from hhodmd_store.users import Authenticator
 
 MAX_JSON_BYTES = 32 * 2**20
+_MAX_JSON_VALUES = 1_600_000  # parsed, a number takes 50 bytes however short it is written
+_MAX_JSON_MARKS = 200_000  # quotes and opening brackets
+_JSON_STALL_SECONDS = 60
 TUS_VERSION = "1.0.0"
 _TUS_PATH = "/v1/uploads"
 _GUARDED = ("/v1/", "/metrics")
@@ -96,16 +100,25 @@ def _mark(headers: MutableHeaders, path: str, request_id: str) -> None:
 
 def _bounded(request: Request, receive: Receive) -> Receive:
     """Limits the bodies that are read into memory. A route that streams to disk has its own limits."""
-    size = 0
+    size = values = marks = 0
+    ended = False
 
     async def counting() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > MAX_JSON_BYTES and not request.state.streams_body:
+        nonlocal size, values, marks, ended
+        if ended or request.state.streams_body:
+            return await receive()
+        try:
+            async with asyncio.timeout(_JSON_STALL_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            raise refusal("timeout", f"No byte of the body came for {_JSON_STALL_SECONDS} s. Send it again.") from None
+        body, ended = message.get("body", b""), not message.get("more_body")
+        size, values, marks = size + len(body), values + body.count(b","), marks + sum(map(body.count, b'"[{'))
+        if size > MAX_JSON_BYTES or values > _MAX_JSON_VALUES or marks > _MAX_JSON_MARKS:
             raise refusal(
                 "too-large",
-                f"The body is larger than {MAX_JSON_BYTES // 2**20} MiB, the limit for JSON. "
+                f"The body is past the limit for JSON: {MAX_JSON_BYTES // 2**20} MiB, {_MAX_JSON_VALUES:,} numbers or "
+                f"{_MAX_JSON_MARKS // 2:,} other values. "
                 "Put long times or weights in the file itself, and name them with times_key or weights_key.",
             )
         return message

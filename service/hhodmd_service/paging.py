@@ -17,17 +17,9 @@ class Pager:
     cursor: str | None
     limit: int
 
-    @property
-    def fetch(self) -> int:
-        """One more than is shown tells whether there is a next page."""
-        return self.limit + 1
-
-    def page(self, fetched: list[Item]) -> Page[Item]:
-        items, following = fetched[: self.limit], None
-        if len(fetched) > self.limit:
-            url = self.request.url.include_query_params(cursor=items[-1].id)
-            following = f"{url.path}?{url.query}"
-        return Page(items=items, next=following)
+    def page(self, items: list[Item], older: str | None) -> Page[Item]:
+        url = self.request.url.include_query_params(cursor=older)
+        return Page(items=items, next=older and f"{url.path}?{url.query}")
 
 
 async def _pager(

@@ -8,15 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from hhodmd_store.files import Files
+from hhodmd_service.generators import BINARY
 from hhodmd_store.problems import Refusal, refusal
 
-RAW_BODY = {
-    "required": True,
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-}
+RAW_BODY = {"required": True, "content": BINARY}
 _BATCH_BYTES = 2 * 2**20
 _SYNC_BYTES = 64 * 2**20
 
@@ -24,7 +22,7 @@ _SYNC_BYTES = 64 * 2**20
 async def receive(
     request: Request,
     file: BinaryIO,
-    files: Files,
+    require_disk: Callable[[int], None],
     check_size: Callable[[int], None],
     *,
     stall_seconds: float = 600,
@@ -38,11 +36,11 @@ async def receive(
     request.state.streams_body = True
     if (announced := request.headers.get("content-length", "")).isdigit():
         check_size(int(announced))
-        files.require_space(int(announced))
+        await run_in_threadpool(require_disk, int(announced))
     hasher, size, loop = hashlib.sha256(), 0, asyncio.get_running_loop()
 
     def write(chunks: list[bytes]) -> None:
-        files.require_space(sum(map(len, chunks)))
+        require_disk(sum(map(len, chunks)))
         for chunk in chunks:
             hasher.update(chunk)
             rest = memoryview(chunk)

@@ -3,17 +3,20 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Generic, Self, TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Text, cast, exists, func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_store.problems import Refusal, refusal
 from hhodmd_store.store import Store
-from hhodmd_store.tables import JobRow, Owned
+from hhodmd_store.tables import DatasetRow, JobRow, KeyRow, Owned
+from hhodmd_store.users import ADMIN
 
 Thing = TypeVar("Thing", bound=Owned)
+Listed = TypeVar("Listed")
 ID_PATTERN = "^[0-9a-f]{32}$"
+_PAGE_CHARACTERS = 2 * 2**20  # of the names and settings in one page of a list
 
 
 def is_id(text: str) -> bool:
@@ -40,16 +43,48 @@ def owned(session: Session, table: type[Thing], user: str, thing_id: str) -> Thi
     return row
 
 
+def is_revoked(session: Session, user: str) -> bool:
+    return user != ADMIN and not session.scalar(select(exists().where(KeyRow.owner == user)))
+
+
+def may_withdraw(session: Session, user: str, owner: str) -> bool:
+    """The administrator stands in for an owner who has no key left."""
+    return user == owner or (user == ADMIN and is_revoked(session, owner))
+
+
+def withdrawable(session: Session, table: type[Thing], user: str, thing_id: str, *, unread: bool = False) -> Thing:
+    """The row, locked to be unshared, cancelled or deleted. If it stays `unread`, it may be a private one."""
+    row = session.get(table, thing_id) if user == ADMIN and is_id(thing_id) else None
+    if row is not None and (row.shared or unread) and may_withdraw(session, user, row.owner):
+        user = row.owner
+    session.expire_all()  # so that it is read again, under the lock
+    return owned(session, table, user, thing_id)
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Listed]):
+    rows: list[Listed]
+    older: str | None  # the cursor of the next page
+
+
 def newest(
     store: Store, table: type[Thing], user: str, cursor: str | None, limit: int, *filters: ColumnElement[bool]
-) -> list[Thing]:
-    """Own and shared rows older than `cursor`. Two walks along an index: one query with OR would read every row."""
-    query = select(table).where(*filters).order_by(table.id.desc()).limit(limit)
+) -> Listing[Thing]:
+    """Own and shared rows older than `cursor`: `limit` of them, or fewer where each holds thousands of names."""
+    bulk = func.coalesce(func.length(cast(JobRow.spec if table is JobRow else DatasetRow.info, Text)), 0)
+    query = select(table.id, bulk).where(*filters).order_by(table.id.desc()).limit(limit + 1)
     if cursor is not None:
         query = query.where(table.id < cursor)
     with store.database.reading_in_order() as session:
-        found = {*session.scalars(query.where(table.owner == user)), *session.scalars(query.filter_by(shared=True))}
-    return sorted(found, key=lambda row: row.id, reverse=True)[:limit]
+        # Two walks along an index: one query with OR would read every row.
+        found = {*session.execute(query.where(table.owner == user)), *session.execute(query.filter_by(shared=True))}
+        ids, characters = [], 0
+        for thing_id, length in sorted(found, reverse=True)[:limit]:
+            if characters < _PAGE_CHARACTERS:
+                ids.append(thing_id)
+            characters += length
+        rows = session.scalars(select(table).where(table.id.in_(ids)).order_by(table.id.desc())).all()
+    return Listing(list(rows), ids[-1] if len(found) > len(ids) else None)
 
 
 @dataclass(frozen=True)

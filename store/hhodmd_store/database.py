@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Double, Engine, cast, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Double, Engine, Executable, cast, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -61,10 +62,15 @@ class Database:
             yield session
 
     def now(self, session: Session) -> float:
-        """One clock for all hosts, so that skew between them cannot expire a lease."""
+        """One clock for all hosts. It can be stepped, so no lease depends on it."""
         if self._is_sqlite:
             return time.time()
         return float(session.execute(select(cast(func.extract("epoch", func.clock_timestamp()), Double))).scalar_one())
+
+    def lock(self, session: Session, name: str) -> None:
+        """Until this writing session ends, others that ask for `name` wait. On SQLite they all do anyway."""
+        if not self._is_sqlite:
+            session.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
     @contextmanager
     def explaining_outages(self) -> Iterator[None]:
@@ -94,6 +100,11 @@ class Database:
             raise HhodmdError(
                 f"The database was written by a later release ({error}). Upgrade hhodmd on this host.", "database_url"
             ) from None
+
+
+def changes_a_row(session: Session, statement: Executable) -> bool:
+    """In place of RETURNING, which SQLite has only since 3.35."""
+    return session.connection().execute(statement).rowcount > 0
 
 
 def is_full(error: BaseException) -> bool:
@@ -140,7 +151,15 @@ def _sqlite(url: URL) -> Engine:
 def _postgresql(url: URL) -> Engine:
     url = url.update_query_dict({"connect_timeout": "5", **url.query})
     try:
-        engine = create_engine(url, pool_pre_ping=True, pool_size=8, max_overflow=8, hide_parameters=True)
+        engine = create_engine(
+            url,
+            pool_pre_ping=True,
+            pool_size=8,
+            max_overflow=8,
+            hide_parameters=True,
+            # A prepared statement belongs to one server connection, and PgBouncer changes that with each transaction.
+            connect_args={"prepare_threshold": None},
+        )
     except ImportError:
         raise HhodmdError('PostgreSQL needs its driver. Run: pip install "hhodmd[postgres]"', "database_url") from None
 

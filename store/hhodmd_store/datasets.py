@@ -7,12 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hhodmd_store import access, leases, quotas
-from hhodmd_store.access import Idempotency
+from hhodmd_store.access import Idempotency, Listing
 from hhodmd_store.documents import ACTIVE
 from hhodmd_store.files import size_of, sync, sync_tree
 from hhodmd_store.problems import problem, refusal
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, TrashRow
+from hhodmd_store.tables import DatasetRow, JobRow, TrashRow, UploadRow
 
 _COMMIT_SECONDS = 3600
 
@@ -22,7 +22,7 @@ def get(store: Store, user: str, dataset_id: str) -> DatasetRow:
         return access.visible(session, DatasetRow, user, dataset_id)
 
 
-def page(store: Store, user: str, *, cursor: str | None = None, limit: int = 50) -> list[DatasetRow]:
+def page(store: Store, user: str, *, cursor: str | None = None, limit: int = 50) -> Listing[DatasetRow]:
     return access.newest(store, DatasetRow, user, cursor, limit)
 
 
@@ -38,7 +38,9 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
         allowance = quotas.locked_allowance(store, session, dataset.owner)
         if earlier := idempotency.earlier(session, DatasetRow, dataset.owner):
             return earlier
-        allowance.require(dataset.size - quotas.counted_already(session, dataset))
+        allowance = allowance.without(quotas.counted_already(session, dataset))
+        allowance.require(dataset.size)
+        allowance.require_disk(0)  # `staged` is among the user's scratch folders
         session.execute(delete_rows(TrashRow).where(TrashRow.id == orphan.id))
         session.add(dataset)
         if dataset.status == "converting":
@@ -53,7 +55,7 @@ def add(store: Store, dataset: DatasetRow, staged: Path, idempotency: Idempotenc
 
 def share(store: Store, user: str, dataset_id: str, shared: bool) -> DatasetRow:
     with store.writing() as session:
-        dataset = access.owned(session, DatasetRow, user, dataset_id)
+        dataset = (access.owned if shared else access.withdrawable)(session, DatasetRow, user, dataset_id)
         dataset.shared = shared
         if not shared:
             _fail_guests(store, session, dataset, "stopped sharing")
@@ -62,15 +64,21 @@ def share(store: Store, user: str, dataset_id: str, shared: bool) -> DatasetRow:
 
 def delete(store: Store, user: str, dataset_id: str) -> None:
     with store.writing() as session:
-        dataset = access.owned(session, DatasetRow, user, dataset_id)
+        dataset = access.withdrawable(session, DatasetRow, user, dataset_id, unread=True)
         _fail_guests(store, session, dataset, "deleted")
         for job in _active_jobs(session, dataset_id):
-            if job.kind == "analysis":
+            if job.kind == "conversion":
+                session.delete(job)
+            elif job.owner == user:
                 raise refusal("conflict", f"Your job {job.id} still needs this dataset. Wait for it, or cancel it.")
-            session.delete(job)
+            else:
+                leases.conclude(store, session, job, "cancelled")
         session.delete(dataset)
-        trash = store.trash(session, store.files.dataset(dataset_id))
-    store.empty(trash)
+        trash = [store.trash(session, store.files.dataset(dataset_id))]
+        if dataset.upload_id is not None and session.get(UploadRow, dataset.upload_id) is None:
+            trash.append(store.trash(session, store.files.upload(dataset.upload_id)))
+    for each in trash:
+        store.empty(each)
 
 
 def _fail_guests(store: Store, session: Session, dataset: DatasetRow, deed: str) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from hhodmd_engine.schema.description import MAX_AXES, DatasetInfo, Description
 from hhodmd_engine.schema.errors import SpecError, validated
@@ -22,6 +22,10 @@ Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=_PRINTABL
 
 _EXAMPLE_ID = "0657f1c2a9b3e4d1c07a55e2b9f3d8a1"
 _SHARED = "Whether every user of this server may read it."
+
+
+def readable(size: int) -> str:
+    return ByteSize(size).human_readable(decimal=True, separator=" ")
 
 
 def _checked(model: type[BaseModel], options: Any) -> BaseModel:

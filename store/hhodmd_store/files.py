@@ -6,15 +6,16 @@ datasets/ID/output/       how to map it, with the converted values if any
 datasets/ID/cache/        sketches; safe to delete
 jobs/ID/output/           the result file
 */ID/attempt-N/           becomes output/ when that attempt is committed
-uploads/ID                a resumable upload
-tmp/                      work of requests in progress
+uploads/ID                a resumable upload; for a while after its import, a second name of the dataset's source
+tmp/                      work of requests in progress, each folder with a lock file
 """
 
-import errno
+import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -22,7 +23,7 @@ SOURCE = "source"
 OUTPUT = "output"
 CACHE = "cache"
 RESULT = "result.npz"
-_RESERVE_BYTES = 256 * 2**20
+_LOCK = ".lock"
 
 
 class Files:
@@ -46,19 +47,33 @@ class Files:
         return self.root / "uploads" / upload_id
 
     @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self, user: str) -> Iterator[Path]:
         """A folder on the data disk, removed afterwards unless it was moved away."""
-        folder = Path(mkdtemp(dir=self.tmp))
+        folder = Path(mkdtemp(dir=self.tmp, prefix=_prefix(user)))
         try:
-            yield folder
+            with folder.with_suffix(_LOCK).open("wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield folder
         finally:
             remove(folder)
+            remove(folder.with_suffix(_LOCK))
 
-    def require_space(self, size: int) -> None:
-        """Keep a reserve, so that the database can still record the deletions that free space."""
-        disk = shutil.disk_usage(self.root)
-        if size > disk.free - min(_RESERVE_BYTES, disk.total // 20):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def scratch_bytes(self, user: str) -> int:
+        return sum(map(size_of, self.tmp.glob(f"{_prefix(user)}*")))
+
+
+def _prefix(user: str) -> str:
+    return hashlib.sha256(user.encode()).hexdigest()[:12] + "-"
+
+
+def is_in_use(scratch: Path) -> bool:
+    """Whether a living process holds this entry of tmp/."""
+    try:
+        with suppress(FileNotFoundError), scratch.with_suffix(_LOCK).open("r+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
 
 
 def remove(path: Path) -> None:
@@ -68,8 +83,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def size_of(path: Path) -> int:
+    """Of a file or a folder. What vanishes meanwhile counts as nothing."""
+    try:
+        return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def sync(*paths: Path) -> None:

@@ -1,6 +1,9 @@
 """Whether the parts are alive, and how much work there is."""
 
 import socket
+import threading
+import time
+from math import inf
 
 from sqlalchemy import delete, func, select
 
@@ -9,16 +12,26 @@ from hhodmd_store.documents import Readiness
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, WorkerRow, new_id
 
+_FORGOTTEN_AFTER_SECONDS = 86_400
+
 
 def new_worker_id() -> str:
     return f"{new_id()}@{socket.gethostname()}"
 
 
 def check_in(store: Store, worker_id: str) -> None:
+    """Call it often. It writes only when the worker's row looks old, which it also does once the clock is stepped."""
+    settings = store.settings
+    with store.reading() as session:
+        seen_at = session.scalar(select(WorkerRow.seen_at).filter_by(id=worker_id))
+        if seen_at is not None and 0 <= store.database.now(session) - seen_at < settings.lease_seconds / 4:
+            return
     with store.writing() as session:
         now = store.database.now(session)
-        session.execute(delete(WorkerRow).where((WorkerRow.alive_until < now) | (WorkerRow.id == worker_id)))
-        session.add(WorkerRow(id=worker_id, alive_until=now + store.settings.lease_seconds))
+        forgotten = func.abs(WorkerRow.seen_at - now) > _FORGOTTEN_AFTER_SECONDS
+        session.execute(delete(WorkerRow).where(forgotten | (WorkerRow.id == worker_id)))
+        limits = {"lease_seconds": settings.lease_seconds, "job_memory_limit": int(settings.job_memory_limit)}
+        session.add(WorkerRow(id=worker_id, seen_at=now, **limits))
 
 
 def check_out(store: Store, worker_id: str) -> None:
@@ -26,21 +39,47 @@ def check_out(store: Store, worker_id: str) -> None:
         session.execute(delete(WorkerRow).filter_by(id=worker_id))
 
 
-def live_workers(store: Store, *, on_this_host: bool = False) -> int:
-    with store.reading() as session:
-        alive = select(func.count()).where(WorkerRow.alive_until >= store.database.now(session))
-        if on_this_host:
-            alive = alive.where(WorkerRow.id.endswith(f"@{socket.gethostname()}", autoescape=True))
-        return session.execute(alive).scalar_one()
+def job_memory_limit(store: Store) -> int:
+    """Unless it is set here, that of the largest worker: the API's own machine or container may be a small one."""
+    if "job_memory_limit" not in store.settings.model_fields_set:
+        with store.reading() as session:
+            if largest := session.scalar(select(func.max(WorkerRow.job_memory_limit))):
+                return int(largest)
+    return store.settings.job_memory_limit
 
 
-def readiness(store: Store) -> Readiness:
-    try:
-        database, workers = True, live_workers(store)
-    except OUTAGES:
-        database, workers = False, 0
-    broker = store.broker.reachable()
-    return Readiness(ready=broker and workers > 0, database=database, broker=broker, workers=workers)
+class WorkerWatch:
+    """Tells which workers are alive. Each report is dated once, and then ages on the monotonic clock."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._looked_at = -inf
+        self._dated: dict[tuple[str, float], float] = {}
+
+    def count(self, *, on_this_host: bool = False) -> int:
+        with self._store.reading() as session:
+            workers, now = session.scalars(select(WorkerRow)).all(), self._store.database.now(session)
+        with self._lock:
+            dated, moment = {}, time.monotonic()
+            for worker in workers:
+                # A report that is new here was made since the last look, whatever a stepped clock says of it.
+                age, report = now - worker.seen_at, (worker.id, worker.seen_at)
+                dated[report] = self._dated.get(report, max(moment - age if age >= 0 else -inf, self._looked_at))
+            self._dated, self._looked_at = dated, moment
+        host = f"@{socket.gethostname()}" if on_this_host else ""
+        return sum(
+            worker.id.endswith(host) and moment - dated[worker.id, worker.seen_at] <= worker.lease_seconds
+            for worker in workers
+        )
+
+    def readiness(self) -> Readiness:
+        try:
+            database, workers = True, self.count()
+        except OUTAGES:
+            database, workers = False, 0
+        broker = self._store.broker.reachable()
+        return Readiness(ready=broker and workers > 0, database=database, broker=broker, workers=workers)
 
 
 def census(store: Store, table: type[JobRow | DatasetRow]) -> list[tuple[str, int, int]]:

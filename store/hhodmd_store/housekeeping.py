@@ -1,19 +1,21 @@
 """Clears what nobody wants. A folder is never removed merely for lacking a row: the database may be the wrong one."""
 
 import logging
+import shutil
 import time
 from contextlib import suppress
 
 from sqlalchemy import delete, select
 
-from hhodmd_store import datasets, jobs, uploads
+from hhodmd_store import datasets, jobs, quotas, sketches, uploads
 from hhodmd_store.documents import ACTIVE
-from hhodmd_store.files import remove
+from hhodmd_store.files import is_in_use, remove
 from hhodmd_store.problems import Refusal
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, SessionRow, TrashRow, UploadRow
 
 _SCRATCH_SECONDS = 3600  # far longer than a request may stall
+_SKETCH_SHARE_OF_DISK = 0.1
 log = logging.getLogger("hhodmd.housekeeping")
 
 
@@ -21,7 +23,32 @@ def empty_trash(store: Store) -> None:
     with store.reading() as session:
         due = list(session.scalars(select(TrashRow).where(TrashRow.due <= time.time())))
     for trash in due:
+        if trash.due:  # it can be called off until then, and a step of the clock may have brought it on early
+            with store.writing() as session:
+                if session.get(TrashRow, trash.id, with_for_update=True) is None:
+                    continue
+                remove(store.files.root / trash.path)
         store.empty(trash)
+
+
+def trim_sketches(store: Store) -> None:
+    """Keep those of the datasets used last, within a share of the disk and within what their owners' quotas leave."""
+    if not (cached := sketches.cached(store.files)):
+        return
+    with store.reading() as session:
+        found = session.execute(select(DatasetRow.id, DatasetRow.owner, DatasetRow.used_at))
+        owner_of = {dataset_id: owner for dataset_id, owner, _ in sorted(found, key=lambda row: row.used_at)}
+    recency = {dataset_id: rank for rank, dataset_id in enumerate(owner_of)}
+    cached = sorted((each for each in cached if each.dataset_id in recency), key=lambda each: recency[each.dataset_id])
+    left_on_disk = _SKETCH_SHARE_OF_DISK * shutil.disk_usage(store.files.root).total
+    owners = {owner_of[sketch.dataset_id] for sketch in cached}
+    left_of_quota = {owner: quotas.allowance(store, owner).left for owner in owners}
+    for sketch in reversed(cached):
+        if sketch.size > min(left_on_disk, left_of_quota[owner := owner_of[sketch.dataset_id]]):
+            remove(sketch.path)
+        else:
+            left_on_disk -= sketch.size
+            left_of_quota[owner] -= sketch.size
 
 
 def tidy(store: Store) -> None:
@@ -31,6 +58,8 @@ def tidy(store: Store) -> None:
     _clear_uploads(store, now, cutoff)
     if cutoff:
         _apply_retention(store, cutoff)
+    _clear_partial_sketches(store)
+    trim_sketches(store)
     with store.writing() as session:
         session.execute(delete(SessionRow).where(SessionRow.expires_at < now))
 
@@ -38,8 +67,17 @@ def tidy(store: Store) -> None:
 def _clear_scratch(store: Store, cutoff: float) -> None:
     for folder in store.files.tmp.iterdir():
         with suppress(FileNotFoundError):  # its request ended just now
-            if all(path.stat().st_mtime < cutoff for path in (folder, *folder.rglob("*"))):
+            if all(path.stat().st_mtime < cutoff for path in (folder, *folder.rglob("*"))) and not is_in_use(folder):
                 remove(folder)
+
+
+def _clear_partial_sketches(store: Store) -> None:
+    found = sketches.partial(store.files)  # first, so that the job of each is among those found running
+    with store.reading() as session:
+        in_use = set(session.scalars(select(JobRow.dataset_id).filter_by(status="running")))
+    for path in found:
+        if path.parent.parent.name not in in_use:
+            remove(path)
 
 
 def _clear_uploads(store: Store, now: float, retention_cutoff: float) -> None:

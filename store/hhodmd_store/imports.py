@@ -5,11 +5,10 @@ import stat
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 
 from hhodmd_engine.schema.errors import DataError, LimitError, listing
-from hhodmd_store.problems import refusal
+from hhodmd_store.problems import is_host_trouble, refusal
 
 MAX_ENTRIES = 1_000_000
 _ENDING_BYTES = 4096
@@ -35,24 +34,22 @@ def resolve(given: str | Path, roots: Sequence[Path]) -> Path:
     return path
 
 
-def files_of(path: Path, roots: Sequence[Path]) -> list[tuple[Path, os.stat_result]]:
+def files_of(path: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
     """The file, or those of the folder. Refuses any that is unreadable, or that a link places outside the roots."""
     with _explaining():
-        found = list(islice(_walk(path, roots), MAX_ENTRIES + 1))
-    if len(found) > MAX_ENTRIES:
-        raise LimitError(f"{path} holds more than {MAX_ENTRIES:,} files. Import one case at a time.", "path")
-    return found
+        for count, found in enumerate(_walk(path, roots), 1):
+            if count > MAX_ENTRIES:
+                raise LimitError(f"{path} holds more than {MAX_ENTRIES:,} files. Import one case at a time.", "path")
+            yield found
 
 
-def mark(path: Path, roots: Sequence[Path]) -> dict[str, Mark]:
+def mark(path: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Mark]]:
     """By name within `path`, without the hidden files that no reader looks at."""
-    marks = {}
     for file, facts in files_of(path, roots):
         name = file.relative_to(path)
         if not any(part.startswith(".") for part in name.parts):
             with _explaining():
-                marks[str(name)] = (*_stamp(facts), _ending(file, facts.st_size))
-    return marks
+                yield str(name), (*_stamp(facts), _ending(file, facts.st_size))
 
 
 def require_unchanged(path: Path, marks: dict[str, Mark]) -> None:
@@ -82,6 +79,8 @@ def _explaining() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_host_trouble(error):
+            raise
         raise DataError(
             f"The server cannot read {error.filename}: {error.strerror}. Check the path and its permissions.", "path"
         ) from None

@@ -9,7 +9,7 @@ from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import ImportRequest
 from hhodmd_store.files import OUTPUT, SOURCE, link_or_copy
 from hhodmd_store.problems import refusal
-from hhodmd_store.sources import Source
+from hhodmd_store.sources import LONG_RECORD, Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, new_id
 
@@ -17,11 +17,11 @@ from hhodmd_store.tables import DatasetRow, new_id
 def admit(
     store: Store, dataset: DatasetRow, staged: Path, description: Description, idempotency: Idempotency
 ) -> DatasetRow:
-    """Read a file that maps in place now; leave any other to a worker's child, where a parser can do no harm."""
+    """Read a file now if that takes a moment; leave any other to a worker's child, where it can do no harm."""
     dataset.id = new_id()
     source = Source.of(store, dataset, home=staged)
     source.record(description)
-    if source.needs_conversion():
+    if source.needs_conversion() or source.snapshots_in_header(description) > LONG_RECORD:
         dataset.status = "converting"
     else:
         info = source.prepare(staged / OUTPUT, limits=ReadLimits(max_bytes=store.settings.max_upload_size))
@@ -38,7 +38,7 @@ def import_dataset(
     with store.reading() as session:
         if earlier := idempotency.earlier(session, DatasetRow, user):
             return earlier
-    with store.files.scratch() as staged:
+    with store.files.scratch(user) as staged:
         if request.upload is not None:
             upload = uploads.finished(store, user, request.upload)
             link_or_copy(store.files.upload(upload.id), staged / SOURCE)

@@ -1,19 +1,20 @@
 """What users do with jobs. What workers do is in `leases`."""
 
 import time
+from pathlib import Path
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_engine.data.plan import make_plan
 from hhodmd_engine.results.result import Result
-from hhodmd_engine.results.result_file import load
 from hhodmd_engine.runtime.resources import Resources
-from hhodmd_store import access, datasets, leases, quotas, webhooks
-from hhodmd_store.access import Idempotency
+from hhodmd_store import access, datasets, health, leases, quotas, webhooks
+from hhodmd_store.access import Idempotency, Listing
 from hhodmd_store.documents import ACTIVE, JobRequest, JobStatus
 from hhodmd_store.problems import Problem, refusal
-from hhodmd_store.sources import Source, open_values
+from hhodmd_store.results import open_result
+from hhodmd_store.sources import LONG_RECORD, Source, open_values
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, new_id
 
@@ -53,7 +54,7 @@ def page(
     limit: int = 50,
     status: JobStatus | None = None,
     dataset: str | None = None,
-) -> list[JobRow]:
+) -> Listing[JobRow]:
     # Given both, SQLite might walk the index of the status, which holds nearly every job; it cannot for an expression.
     by_status = JobRow.status + "" if dataset else JobRow.status
     wanted = ((JobRow.kind, "analysis"), (by_status, status), (JobRow.dataset_id, dataset))
@@ -62,7 +63,7 @@ def page(
 
 def share(store: Store, user: str, job_id: str, shared: bool) -> JobRow:
     with store.writing() as session:
-        job = access.owned(session, JobRow, user, job_id)
+        job = (access.owned if shared else access.withdrawable)(session, JobRow, user, job_id)
         job.shared = shared
         return job
 
@@ -70,7 +71,7 @@ def share(store: Store, user: str, job_id: str, shared: bool) -> JobRow:
 def cancel(store: Store, user: str, job_id: str) -> JobRow:
     """A worker that runs the job finds out at its next heartbeat."""
     with store.writing() as session:
-        job = access.owned(session, JobRow, user, job_id)
+        job = access.withdrawable(session, JobRow, user, job_id)
         if job.status in ACTIVE:
             leases.conclude(store, session, job, "cancelled")
         return job
@@ -78,7 +79,7 @@ def cancel(store: Store, user: str, job_id: str) -> JobRow:
 
 def delete(store: Store, user: str, job_id: str) -> None:
     with store.writing() as session:
-        job = access.owned(session, JobRow, user, job_id)
+        job = access.withdrawable(session, JobRow, user, job_id, unread=True)
         if job.status in ACTIVE:
             raise refusal("conflict", f"The job is {job.status}. Cancel it, or wait for it, before deleting it.")
         session.delete(job)
@@ -94,20 +95,27 @@ def require_result(job: JobRow) -> None:
         raise refusal("conflict", f"There is no result, because the job {reason}")
 
 
-def load_result(store: Store, job: JobRow) -> Result:
-    """Maps the result file; a slice of it reads only its own pages."""
+def result_file(store: Store, job: JobRow) -> Path:
     require_result(job)
-    return load(store.files.result(job.id))
+    return store.files.result(job.id)
+
+
+def load_result(store: Store, job: JobRow) -> Result:
+    """Maps the result file; a slice of it reads only its own pages. See `open_result` for a large sweep."""
+    return open_result(result_file(store, job))
 
 
 def _checked_job(store: Store, user: str, request: JobRequest) -> JobRow:
     dataset = datasets.get(store, user, request.dataset)
+    memory = None
     if dataset.status != "converting":
-        make_plan(open_values(store, dataset), request.spec, Resources(memory_limit=store.settings.job_memory_limit))
+        if len((values := open_values(store, dataset)).stamps) <= LONG_RECORD:
+            resources = Resources(memory_limit=health.job_memory_limit(store))
+            memory = make_plan(values, request.spec, resources).memory_bytes
         Source.of(store, dataset).require_unchanged()  # a converted copy opens even when it is out of date
     if request.webhook is not None:
         webhooks.require_allowed(request.webhook, store.settings.webhook_hosts)
-    store.files.require_space(1)
+    quotas.allowance(store, user).require_disk(1)
     return JobRow(
         id=new_id(),
         kind="analysis",
@@ -117,6 +125,7 @@ def _checked_job(store: Store, user: str, request: JobRequest) -> JobRow:
         dataset_id=dataset.id,
         filename=dataset.filename,
         snapshot_count=dataset.snapshot_count,
+        memory=memory,
         spec=request.spec.model_dump(mode="json", exclude_unset=True),
         webhook=request.webhook,
         webhook_status=request.webhook and "pending",

@@ -2,51 +2,64 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Select, func, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session
 
-from hhodmd_store import quotas
+from hhodmd_store import quotas, sketches
+from hhodmd_store.database import changes_a_row
 from hhodmd_store.disk_space import CONVERTED_COPY
 from hhodmd_store.documents import JobStatus
 from hhodmd_store.files import OUTPUT, remove, size_of, sync
 from hhodmd_store.problems import Problem, problem
+from hhodmd_store.scheduling import Queue
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobKind, JobRow, Json, UserRow
 
-_STORED = {"analysis": "the result", "conversion": CONVERTED_COPY}
+STORED = {"analysis": "the result", "conversion": CONVERTED_COPY}
 log = logging.getLogger("hhodmd.jobs")
-
-
-def waiting(store: Store, limit: int, kind: JobKind | None = None) -> list[str]:
-    """The ids of the jobs that could start now, the most deserving first."""
-    with store.reading() as session:
-        return list(session.scalars(_in_turn(kind).limit(limit)))
 
 
 def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
     """Start an attempt at the most deserving job, or at one of a `kind`, which does not use up its owner's turn."""
-    while candidates := waiting(store, 1, kind):
+    pool = store.memory_pool
+    while _has_work(store, kind):
         with store.writing() as session:
-            now = store.database.now(session)
-            still_queued = update(JobRow).filter_by(id=candidates[0], status="queued")
+            store.database.lock(session, pool.name)
+            if (job := Queue(session, pool, kind).next) is None:
+                return None
+            user = session.get_one(UserRow, job.owner, with_for_update=True)
+            still_queued = update(JobRow).filter_by(id=job.id, status="queued")
             started = still_queued.values(
                 status="running",
                 stage="starting",
                 attempt=JobRow.attempt + 1,
                 started_at=time.time(),
-                lease_until=now + store.settings.lease_seconds,
+                memory_pool=pool.name,
             )
-            job: JobRow | None = session.scalar(started.returning(JobRow))
-            if job is not None:
+            if changes_a_row(session, started):
                 if kind is None:
-                    session.execute(update(UserRow).filter_by(name=job.owner).values(served_at=now))
-                return job
+                    user.served_at = session.execute(select(func.max(UserRow.served_at))).scalar_one() + 1
+                return session.get_one(JobRow, job.id)
     return None
+
+
+def _has_work(store: Store, kind: JobKind | None) -> bool:
+    with store.reading() as session:
+        return Queue(session, store.memory_pool, kind).next is not None
+
+
+def reserve_memory(store: Store, attempt: JobRow, memory: int) -> bool:
+    """For a job that was claimed before its estimate was known. False if it has to wait for that much."""
+    with store.writing() as session:
+        store.database.lock(session, store.memory_pool.name)
+        session.execute(update(JobRow).where(*_is_attempt(attempt)).values(memory=None))
+        admitted = Queue(session, store.memory_pool).admits(memory)
+        session.execute(update(JobRow).where(*_is_attempt(attempt)).values(memory=memory))
+    return admitted
 
 
 def attempt_folder(store: Store, job: JobRow) -> Path:
@@ -54,23 +67,24 @@ def attempt_folder(store: Store, job: JobRow) -> Path:
     return home / f"attempt-{job.attempt}"
 
 
-def heartbeat(store: Store, job: JobRow, stage: str, progress: float) -> bool:
+def heartbeat(store: Store, job: JobRow, stage: str, progress: float, memory: int | None = None) -> bool:
     """Renew the lease. False if the job was cancelled, or given to another."""
     with store.writing() as session:
-        until = store.database.now(session) + store.settings.lease_seconds
-        renewal = update(JobRow).where(*_is_attempt(job)).values(lease_until=until, stage=stage, progress=progress)
-        return session.scalar(renewal.returning(JobRow.id)) is not None
+        news = {"heartbeats": JobRow.heartbeats + 1, "stage": stage, "progress": progress, "memory": memory}
+        return changes_a_row(session, update(JobRow).where(*_is_attempt(job)).values(news))
 
 
 def succeed(store: Store, attempt: JobRow, info: Json | None) -> bool:
-    """Commit the attempt's folder, which must be synced. Refuses one past the quota. Safe to repeat."""
+    """Commit the attempt's folder, which must be synced. Refuses one past the allowance. Safe to repeat."""
     folder = attempt_folder(store, attempt)
     output = folder.with_name(OUTPUT)
     with _holding(store, attempt) as (session, job):
         if job is None:
             return False
         size = size_of(folder if folder.exists() else output)
-        quotas.locked_allowance(store, session, job.owner).require(size, _STORED[job.kind])
+        allowance = quotas.locked_allowance(store, session, job.owner)
+        allowance.require(size, STORED[job.kind])
+        allowance.require_disk(0, written=size)
         if folder.exists():
             remove(output)  # of an attempt that died between this rename and its commit
             folder.rename(output)
@@ -89,38 +103,68 @@ def fail(store: Store, attempt: JobRow, error: Problem) -> None:
             conclude(store, session, job, "failed", error)
 
 
-def release(store: Store, attempt: JobRow, reason: str | None, *, only_if_expired: bool = False) -> None:
+def release(store: Store, attempt: JobRow, reason: str | None, *, only_if_silent: bool = False) -> None:
     """Queue the job again. With a `reason`, the attempt died, and too many of those fail the job."""
     with _holding(store, attempt) as (session, job):
-        if job is None or (only_if_expired and (job.lease_until or 0) > store.database.now(session)):
+        if job is None or (only_if_silent and job.heartbeats != attempt.heartbeats):
             return
         log.warning("job=%s attempt %d ended early: %s", job.id, job.attempt, reason or "its worker is stopping")
         job.interruptions += reason is not None
         if job.interruptions >= store.settings.max_attempts:
             conclude(store, session, job, "failed", _gave_up(job, reason))
-            return
-        store.trash(session, attempt_folder(store, job))
-        job.status, job.stage, job.progress, job.lease_until = "queued", None, 0.0, None
+        else:
+            _queue_again(store, session, job)
     store.broker.wake(attempt.id)
 
 
-def release_expired(store: Store) -> None:
-    with store.reading() as session:
-        expired = select(JobRow).where(JobRow.status == "running", JobRow.lease_until < store.database.now(session))
-        abandoned = list(session.scalars(expired))
-    for job in abandoned:
-        release(store, job, "its worker stopped answering", only_if_expired=True)
+def postpone(store: Store, attempt: JobRow) -> None:
+    """Queue the job again as if it had not been started, since the host could not take it on."""
+    with _holding(store, attempt) as (session, job):
+        if job is not None:
+            job.false_starts += 1
+            job.started_at = None if job.false_starts == job.attempt else job.started_at
+            _queue_again(store, session, job)
+
+
+def _queue_again(store: Store, session: Session, job: JobRow) -> None:
+    store.trash(session, attempt_folder(store, job))
+    job.status, job.stage, job.progress = "queued", None, 0.0
+
+
+class LeaseWatch:
+    """Times each running job's silence on this process's monotonic clock, which no step of the time of day moves."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._looked_at = time.monotonic()
+        self._silent_for: dict[tuple[str, int, int], float] = {}
+
+    def release_expired(self, supervised_here: Container[str] = ()) -> None:
+        store, lease = self._store, self._store.settings.lease_seconds
+        with store.reading() as session:
+            running = session.scalars(select(JobRow).filter_by(status="running")).all()
+        # After a long gap the database was away or the machine asleep, and no lease could have been renewed.
+        elapsed, self._looked_at = min(time.monotonic() - self._looked_at, lease / 4), time.monotonic()
+        jobs = {(job.id, job.attempt, job.heartbeats): job for job in running if job.id not in supervised_here}
+        self._silent_for = {state: self._silent_for.get(state, -elapsed) + elapsed for state in jobs}
+        for state, job in jobs.items():
+            if self._silent_for[state] > lease:
+                release(store, job, "its worker stopped answering", only_if_silent=True)
+                sketches.remove_partial(store.files, job.dataset_id)
 
 
 def conclude(store: Store, session: Session, job: JobRow, status: JobStatus, error: Problem | None = None) -> None:
     """Give a locked, active job its final status."""
-    if status != "succeeded" and job.attempt:
-        folder = attempt_folder(store, job)
-        store.trash(session, folder.parent if job.kind == "analysis" else folder)
-    job.status, job.stage, job.lease_until, job.finished_at = status, None, None, time.time()
+    home = attempt_folder(store, job).parent
+    if status != "succeeded" and job.kind == "analysis":
+        store.trash(session, home)
+    else:  # a restored backup may hold the files of attempts that its database never saw
+        for path in (*home.glob("attempt-*"), *([] if status == "succeeded" else [home / OUTPUT])):
+            store.trash(session, path)
+    job.status, job.stage, job.finished_at = status, None, time.time()
     job.error = None if error is None else error.model_dump()
     if job.webhook is not None:
-        job.webhook_due = store.database.now(session)
+        job.webhook_due = 0.0  # at once, whatever the clock does
     if job.kind == "conversion":
         session.delete(job)
         if error is not None:
@@ -156,18 +200,3 @@ def _holding(store: Store, attempt: JobRow) -> Iterator[tuple[Session, JobRow | 
 
 def _is_attempt(job: JobRow) -> tuple[ColumnElement[bool], ...]:
     return JobRow.id == job.id, JobRow.attempt == job.attempt, JobRow.status == "running"
-
-
-@cache  # an idle worker asks twice a second, and building the query costs more than running it
-def _in_turn(kind: JobKind | None) -> Select[str]:
-    """First the user with the fewest jobs running, then the one who has waited longest; of theirs, conversions."""
-    other = aliased(JobRow)
-    running = select(func.count()).where(other.status == "running", other.owner == JobRow.owner).scalar_subquery()
-    query = (
-        select(JobRow.id)
-        .join(UserRow, UserRow.name == JobRow.owner)
-        .join(DatasetRow, DatasetRow.id == JobRow.dataset_id)
-        .where(JobRow.status == "queued", (JobRow.kind == "conversion") | (DatasetRow.status != "converting"))
-        .order_by(running, UserRow.served_at, JobRow.kind.desc(), JobRow.id)
-    )
-    return query if kind is None else query.where(JobRow.kind == kind)

@@ -15,6 +15,7 @@ from numpy.lib.format import MAGIC_PREFIX
 from hhodmd_engine.schema.errors import DataError
 from hhodmd_store import access, datasets, quotas
 from hhodmd_store.access import Idempotency
+from hhodmd_store.disk_space import Allowance
 from hhodmd_store.documents import LiveRequest
 from hhodmd_store.problems import refusal
 from hhodmd_store.recording import TIME_TYPE, Recording
@@ -26,7 +27,7 @@ _BLOCK = 4 * 2**20
 
 def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str | None) -> DatasetRow:
     quotas.allowance(store, user).require_upload(prod(request.shape))
-    with store.files.scratch() as staged:
+    with store.files.scratch(user) as staged:
         dataset = DatasetRow(
             id=new_id(),
             owner=user,
@@ -39,11 +40,10 @@ def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str
         return datasets.add(store, dataset, staged, Idempotency.of(idempotency_key, request.model_dump_json()))
 
 
-def size_check(store: Store, user: str, dataset_id: str, index: int) -> Callable[[int], None]:
+def size_check(store: Store, allowance: Allowance, dataset_id: str, index: int) -> Callable[[int], None]:
     """Refuses a body for `index` that is too large to keep. Snapshots that are stored already need no space."""
-    _, count = _own_run(store, user, dataset_id)
+    _, count = _own_run(store, allowance.user, dataset_id)
     repeated = max(count - index, 0) * Recording.load(store.files.dataset(dataset_id)).snapshot_bytes
-    allowance = quotas.allowance(store, user)
 
     def check(size: int) -> None:
         allowance.require_upload_limit(size)
@@ -82,7 +82,9 @@ def append(store: Store, user: str, dataset_id: str, index: int, body: Path, tim
         if end <= count:
             return dataset
         _require_open(dataset)
-        store.files.require_space((end - count) * recording.snapshot_bytes)
+        recording.require_appendable(count, end, times[count - index :])
+        added = (end - count) * recording.snapshot_bytes
+        quotas.allowance(store, user).without(added).require_disk(added)  # the body counts too, in its scratch folder
         for stored, sent, _ in parts:
             _copy_rest(sent, stored)
         return _commit(store, user, dataset_id, recording, count, end)
@@ -96,7 +98,7 @@ def seal(store: Store, user: str, dataset_id: str, expected: int | None) -> Data
         count = dataset.snapshot_count or 0
         if expected not in (None, count):
             raise refusal("conflict", f"{count} snapshots have arrived, not {expected}. Send any that are missing.")
-        dataset.status, dataset.info = "ready", recording.dataset(count).info().model_dump(mode="json")
+        dataset.status, dataset.info = "ready", recording.info(count).model_dump(mode="json")
         return dataset
 
 

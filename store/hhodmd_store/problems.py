@@ -129,6 +129,11 @@ DISK_FULL = problem(
 )
 
 
+def is_host_trouble(error: BaseException | None) -> bool:
+    """The process or the system is out of file descriptors, processes or buffers, which passes."""
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOBUFS)
+
+
 def explain(error: BaseException | None) -> Problem | None:
     """The problem behind an exception; None if it is a fault of this program."""
     if isinstance(error, Refusal):

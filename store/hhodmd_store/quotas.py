@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 from hhodmd_store.disk_space import Allowance
 from hhodmd_store.documents import Account
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, UploadRow, UserRow
+from hhodmd_store.tables import DatasetRow, JobRow, KeyRow, UploadRow, UserRow
+from hhodmd_store.users import ADMIN
 
 
 def allowance(store: Store, user: str, *, retry_of: str | None = None) -> Allowance:
@@ -16,7 +17,7 @@ def allowance(store: Store, user: str, *, retry_of: str | None = None) -> Allowa
     with store.reading() as session:
         found = _allowance(store, session, session.get_one(UserRow, user))
         earlier = retry_of and session.scalar(select(DatasetRow.size).filter_by(owner=user, idempotency_key=retry_of))
-    return replace(found, quota=None) if earlier else found
+    return replace(found, quota=None, has_company=False) if earlier else found
 
 
 def locked_allowance(store: Store, session: Session, user: str) -> Allowance:
@@ -34,22 +35,37 @@ def account(store: Store, name: str) -> Account:
         user = session.get_one(UserRow, name)
         return Account(
             name=name,
-            storage_used=_used(session, name),
+            storage_used=stored_bytes(session, name),
             storage_quota=_quota(store, user),
             webhook_secret=user.webhook_secret,
         )
 
 
 def _allowance(store: Store, session: Session, user: UserRow) -> Allowance:
-    quota = _quota(store, user)
-    return Allowance(int(store.settings.max_upload_size), quota, used=0 if quota is None else _used(session, user.name))
+    quota, has_company = _quota(store, user), _has_company(session, user.name)
+    return Allowance(
+        files=store.files,
+        user=user.name,
+        largest_upload=int(store.settings.max_upload_size),
+        quota=quota,
+        used=stored_bytes(session, user.name) if has_company or quota is not None else 0,
+        has_company=has_company,
+    )
+
+
+def _has_company(session: Session, user: str) -> bool:
+    """The administrator always exists, and counts only with data of their own."""
+    others = exists().where(KeyRow.owner != user)
+    if user != ADMIN:
+        return bool(session.scalar(select(others | exists().where(DatasetRow.owner == ADMIN))))
+    return bool(session.scalar(select(others)))
 
 
 def _quota(store: Store, user: UserRow) -> int | None:
     return store.settings.storage_quota if user.quota is None else user.quota
 
 
-def _used(session: Session, user: str) -> int:
+def stored_bytes(session: Session, user: str) -> int:
     sums = (
         select(func.sum(DatasetRow.size)).where(DatasetRow.owner == user),
         select(func.sum(JobRow.size)).where(JobRow.owner == user),

@@ -1,7 +1,8 @@
 """The files of a live run: snapshots end to end, and their times if each comes with one."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import Any, Self
@@ -13,16 +14,22 @@ from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.description import DatasetInfo, Description
-from hhodmd_engine.schema.errors import DataError, SpecError
+from hhodmd_engine.schema.errors import DataError, LimitError, SpecError
+from hhodmd_store import live_times
 from hhodmd_store.files import SOURCE
 
 TIME_TYPE = np.dtype("<f8")
+FORMAT_VERSION = 1
 _LAYOUT = "live.json"
+_SHORT = 100_000
 _FOR_FILES = ("times", "time_axis", "time_variable", "key", "times_key", "weights_key", "shape")
 
 
-class Layout(BaseModel):
-    version: int = 1
+class _Versioned(BaseModel):
+    version: int
+
+
+class Layout(_Versioned):
     shape: list[int]
     description: Description
 
@@ -35,7 +42,7 @@ class Recording:
     @classmethod
     def create(cls, home: Path, shape: list[int], description: Description) -> Self:
         _check(shape, description)
-        recording = cls(home, Layout(shape=shape, description=description))
+        recording = cls(home, Layout(version=FORMAT_VERSION, shape=shape, description=description))
         (home / _LAYOUT).write_text(recording.layout.model_dump_json(exclude_none=True), encoding="utf-8")
         recording.values_file.touch()
         recording.times_file.touch()
@@ -43,7 +50,10 @@ class Recording:
 
     @classmethod
     def load(cls, home: Path) -> Self:
-        return cls(home, Layout.model_validate_json((home / _LAYOUT).read_bytes()))
+        text = (home / _LAYOUT).read_bytes()
+        if (version := _Versioned.model_validate_json(text).version) > FORMAT_VERSION:
+            raise DataError(f"The live run is stored in format {version}, from a newer release. Upgrade hhodmd.")
+        return cls(home, Layout.model_validate_json(text))
 
     @property
     def values_file(self) -> Path:
@@ -66,8 +76,15 @@ class Recording:
     def snapshot_bytes(self) -> int:
         return prod(self.layout.shape) * self.dtype.itemsize
 
+    @property
+    def most_snapshots(self) -> int:
+        """So that the API can hold their times."""
+        return 1_000_000 if self.timed else 5_000_000
+
     def dataset(self, count: int) -> Dataset:
-        """The first `count` snapshots."""
+        """Of the first `count` snapshots, those that can be used."""
+        times, notes = live_times.repaired(self._times(count)) if self.timed else (None, ())
+        count = count if times is None else len(times)
         if count < MIN_SNAPSHOTS:
             raise DataError(
                 f"The live run has {count} snapshot(s) so far, and DMD needs {MIN_SNAPSHOTS}. Send more.", "dataset"
@@ -77,7 +94,27 @@ class Recording:
             values = flat.reshape((*shape, count), order="F")
         else:
             values = np.moveaxis(flat.reshape((count, *shape)), 0, -1)
-        return self._described(values, np.fromfile(self.times_file, TIME_TYPE, count) if self.timed else None)
+        return replace(self._described(values, times), notes=notes)
+
+    def info(self, count: int) -> DatasetInfo:
+        """Even steps need no look at each time."""
+        return self.dataset(count).info() if self.timed or count <= _SHORT else self.outline(count)
+
+    def require_appendable(self, count: int, end: int, times: Sequence[float]) -> None:
+        """Refuse snapshots `count` to `end`, at `times`, if the run could not be read with them."""
+        description = self.layout.description
+        if end > self.most_snapshots:
+            raise LimitError(
+                f"The run would have {end:,} snapshots, and the limit is {self.most_snapshots:,}. "
+                "Seal it and open another, or upload a file."
+            )
+        if description.dt is None:
+            live_times.require_usable(self._times(count), np.array(times))
+        else:
+            live_times.require_ordinary(np.array([(description.t0 or 0) + description.dt * (end - 1)]))
+
+    def _times(self, count: int) -> Array:
+        return np.memmap(self.times_file, TIME_TYPE, "r", shape=count).view(np.ndarray) if count else np.zeros(0)
 
     def outline(self, count: int) -> DatasetInfo:
         """How the run is read, from its layout alone. Where snapshots bring their times, dt is 0 until it is sealed."""
@@ -92,11 +129,8 @@ class Recording:
 
     def _described(self, values: Array, times: Array | None) -> Dataset:
         axis = self.layout.description.variable_axis
-        settled = {
-            "times": None if times is None else times.tolist(),
-            "variable_axis": axis % len(self.layout.shape) if isinstance(axis, int) else axis,
-        }
-        return Dataset.from_array(values, self.layout.description.model_copy(update=settled))
+        settled = {"variable_axis": axis % len(self.layout.shape) if isinstance(axis, int) else axis}
+        return Dataset.from_array(values, self.layout.description.model_copy(update=settled), times=times)
 
 
 def _check(shape: list[int], description: Description) -> None:

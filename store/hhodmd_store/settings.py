@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import psutil
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from hhodmd_engine.runtime.resources import usable_cores
+from hhodmd_engine.runtime.machine import usable_cores, usable_memory
 from hhodmd_store import defaults
 
 
@@ -36,7 +35,7 @@ class Settings(BaseSettings):
     worker_threads: Count = Field(default_factory=usable_cores)
     worker_jobs: Count | None = None
     job_time_limit: Amount = 86_400
-    job_memory_limit: Size = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2))
+    job_memory_limit: Size = Field(default_factory=lambda: ByteSize(usable_memory() // 2))
     max_attempts: Count = 3
     lease_seconds: Annotated[float, Field(ge=1)] = 20
 

@@ -1,12 +1,16 @@
 """From a dataset's files to its values."""
 
 import json
+from collections import deque
 from dataclasses import dataclass
+from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hhodmd_engine import readers
 from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.readers.arrays.npy import Header
 from hhodmd_engine.runtime.resources import Progress
 from hhodmd_engine.schema.description import DatasetInfo, Description
 from hhodmd_store import imports
@@ -19,7 +23,9 @@ if TYPE_CHECKING:
     from hhodmd_store.tables import DatasetRow
 
 _DESCRIPTION = "description.json"
-_MARKS = "imported.json"
+_MARKS = "imported.json"  # a JSON object on each line
+_MARKS_ON_A_LINE = 10_000
+LONG_RECORD = 500_000  # snapshots; checking their times takes 100 bytes for each, so only a worker's child does it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,22 +52,40 @@ class Source:
     def file(self) -> Path:
         return self.path or self.home / SOURCE
 
+    @property
+    def description_file(self) -> Path:
+        return self.home / _DESCRIPTION
+
     def record(self, description: Description) -> None:
         """Store how it is to be read and, for an import by path, the state of its files."""
-        (self.home / _DESCRIPTION).write_text(description.model_dump_json(exclude_none=True), encoding="utf-8")
+        self.description_file.write_text(description.model_dump_json(exclude_none=True), encoding="utf-8")
         if self.path is not None:
-            (self.home / _MARKS).write_text(json.dumps(imports.mark(self.path, self.import_roots)), encoding="utf-8")
+            marks = imports.mark(self.path, self.import_roots)
+            with (self.home / _MARKS).open("w", encoding="utf-8") as file:
+                while line := dict(islice(marks, _MARKS_ON_A_LINE)):
+                    print(json.dumps(line), file=file)
 
     def description(self) -> Description:
-        return Description.model_validate_json((self.home / _DESCRIPTION).read_bytes())
+        return Description.model_validate_json(self.description_file.read_bytes())
 
     def needs_conversion(self) -> bool:
         return readers.needs_conversion(self.file, self.filename)
 
+    def snapshots_in_header(self, description: Description) -> int:
+        """Of an .npy file. 0 if its header or the description is at fault, which `prepare` will explain."""
+        try:
+            with self.file.open("rb") as file:
+                stored = Header.of(file).shape
+            shape = description.shape or stored
+            length = shape[-1 if description.time_axis is None else description.time_axis]
+            return prod(stored) // -prod(shape) if length == -1 else length
+        except (ValueError, LookupError, ArithmeticError):
+            return 0
+
     def prepare(self, folder: Path, *, limits: readers.ReadLimits, progress: Progress | None = None) -> DatasetInfo:
         root = None
         if self.path is not None:
-            imports.files_of(self.path, self.import_roots)  # a link may have been added since the import
+            deque(imports.files_of(self.path, self.import_roots), 0)  # a link may have been added since the import
             root = next((root for root in self.import_roots if self.path.is_relative_to(root)), None)
         info = readers.prepare(
             self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
@@ -80,7 +104,9 @@ class Source:
 
     def require_unchanged(self) -> None:
         if self.path is not None:
-            imports.require_unchanged(self.path, json.loads((self.home / _MARKS).read_bytes()))
+            with (self.home / _MARKS).open("rb") as lines:
+                for line in lines:
+                    imports.require_unchanged(self.path, json.loads(line))
 
 
 def open_values(store: "Store", dataset: "DatasetRow") -> Dataset:

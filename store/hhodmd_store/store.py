@@ -12,6 +12,7 @@ from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.broker import Broker
 from hhodmd_store.database import Database
 from hhodmd_store.files import Files, remove
+from hhodmd_store.scheduling import MemoryPool
 from hhodmd_store.settings import Settings
 from hhodmd_store.tables import TrashRow, new_id
 
@@ -29,6 +30,7 @@ class Store:
             ) from None
         self.broker = Broker(settings.broker_url)
         self.database = Database(settings)
+        self.memory_pool = MemoryPool.of(settings)
         self.reading = self.database.reading
         self.writing = self.database.writing
 
@@ -38,7 +40,7 @@ class Store:
 
     def trash(self, session: Session, path: Path, *, after: float = 0) -> TrashRow:
         """Doom `path` if the session commits. Housekeeping removes it, unless `empty` does so first."""
-        row = TrashRow(id=new_id(), path=str(path.relative_to(self.files.root)), due=time.time() + after)
+        row = TrashRow(id=new_id(), path=str(path.relative_to(self.files.root)), due=after and time.time() + after)
         session.add(row)
         return row
 

@@ -37,7 +37,7 @@ class UserRow(Row):
     name: Mapped[str] = mapped_column(primary_key=True)
     quota: Mapped[int | None]  # overrides the setting
     webhook_secret: Mapped[str]
-    served_at: Mapped[float] = mapped_column(default=0.0)  # when a job of theirs last started
+    served_at: Mapped[float] = mapped_column(default=0.0)  # rises with each job that starts; it is no time
 
 
 class KeyRow(Row):
@@ -124,7 +124,10 @@ class JobRow(Owned):
     progress: Mapped[float] = mapped_column(default=0.0)
     attempt: Mapped[int] = mapped_column(default=0)
     interruptions: Mapped[int] = mapped_column(default=0)  # attempts that died; one handed back is not among them
-    lease_until: Mapped[float | None]
+    false_starts: Mapped[int] = mapped_column(server_default="0")  # attempts that the host could not take on
+    heartbeats: Mapped[int] = mapped_column(server_default="0")  # an attempt holds its lease while this grows
+    memory: Mapped[int | None]  # bytes: the estimate, or the most that it has been seen to use
+    memory_pool: Mapped[str | None]  # of the worker that last started it
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None] = mapped_column(index=True)
     webhook: Mapped[str | None]
@@ -136,7 +139,7 @@ class JobRow(Owned):
         same = {name: getattr(self, name) for name in ("status", "stage", "progress", "name", "spec", "webhook_status")}
         own = {
             "dataset": self.dataset_id,
-            "attempts": self.attempt,
+            "attempts": self.attempt - self.false_starts,
             "started_at": self.started_at and moment(self.started_at),
             "finished_at": self.finished_at and moment(self.finished_at),
         }
@@ -161,7 +164,9 @@ class WorkerRow(Row):
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    alive_until: Mapped[float]
+    seen_at: Mapped[float]
+    lease_seconds: Mapped[float]
+    job_memory_limit: Mapped[int]
 
 
 class TrashRow(Row):

@@ -7,21 +7,25 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from sqlalchemy import delete as delete_rows
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 
 from hhodmd_store import access, quotas
+from hhodmd_store.database import changes_a_row
 from hhodmd_store.documents import UploadDocument
 from hhodmd_store.files import sync
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
-from hhodmd_store.tables import UploadRow, moment, new_id
+from hhodmd_store.tables import DatasetRow, UploadRow, moment, new_id
+
+_KEPT_FOR_BACKUPS_SECONDS = 7 * 86_400
 
 
 def create(store: Store, user: str, length: int, filename: str, tus_metadata: str) -> UploadRow:
     upload = UploadRow(id=new_id(), owner=user, length=length, filename=filename, tus_metadata=tus_metadata)
     with store.writing() as session:
-        quotas.locked_allowance(store, session, user).require_upload(length)
-        store.files.require_space(length)
+        allowance = quotas.locked_allowance(store, session, user)
+        allowance.require_upload(length)
+        allowance.require_disk(length)
         session.add(upload)
         (path := store.files.upload(upload.id)).touch()
         sync(path.parent)
@@ -36,10 +40,11 @@ def get(store: Store, user: str, upload_id: str) -> UploadRow:
     return upload
 
 
-def page(store: Store, user: str, *, cursor: str | None, limit: int) -> list[UploadRow]:
-    query = select(UploadRow).filter_by(owner=user).order_by(UploadRow.id.desc()).limit(limit)
+def page(store: Store, user: str, *, cursor: str | None, limit: int) -> access.Listing[UploadRow]:
+    query = select(UploadRow).filter_by(owner=user).order_by(UploadRow.id.desc()).limit(limit + 1)
     with store.reading() as session:
-        return list(session.scalars(query if cursor is None else query.where(UploadRow.id < cursor)))
+        rows = list(session.scalars(query if cursor is None else query.where(UploadRow.id < cursor)))
+    return access.Listing(rows[:limit], rows[limit - 1].id if rows[limit:] else None)
 
 
 def offset(store: Store, upload: UploadRow) -> int:
@@ -99,10 +104,15 @@ def finished(store: Store, user: str, upload_id: str) -> UploadRow:
 
 
 def delete(store: Store, user: str, upload_id: str) -> None:
-    """Does nothing if the upload is gone already."""
+    """Does nothing if the upload is gone already.
+
+    A backup saves the database first, and must still find the file later. So a file that has become a dataset's keeps
+    this name too, for a while or until that dataset is deleted. As a hard link, it takes no space.
+    """
     with store.writing() as session:
-        own = delete_rows(UploadRow).filter_by(id=upload_id, owner=user).returning(UploadRow.id)
-        if session.scalar(own) is None:
+        if not changes_a_row(session, delete_rows(UploadRow).filter_by(id=upload_id, owner=user)):
             return
-        trash = store.trash(session, store.files.upload(upload_id))
-    store.empty(trash)
+        imported = session.scalar(select(exists().where(DatasetRow.owner == user, DatasetRow.upload_id == upload_id)))
+        trash = store.trash(session, store.files.upload(upload_id), after=_KEPT_FOR_BACKUPS_SECONDS if imported else 0)
+    if not imported:
+        store.empty(trash)

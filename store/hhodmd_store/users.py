@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.defaults import KEY_FILE
@@ -34,7 +35,7 @@ def admin_key(store: Store) -> str:
         return store.settings.api_key.get_secret_value().strip()
     path = store.files.root / KEY_FILE
     if not path.exists():
-        with store.files.scratch() as folder, store.writing():
+        with store.files.scratch(ADMIN) as folder, store.writing():
             (draft := folder / KEY_FILE).touch(mode=0o600)
             draft.write_text(_new_key() + "\n")
             sync(draft)
@@ -103,11 +104,15 @@ def revoke_keys(store: Store, name_or_id: str) -> int:
     return len(digests)
 
 
+def existing(session: Session, name: str) -> UserRow:
+    if (user := session.get(UserRow, name)) is None:
+        raise HhodmdError(f"There is no user {name!r}. See `hhodmd users list`.", "name")
+    return user
+
+
 def set_quota(store: Store, name: str, quota: int | None) -> None:
     with store.writing() as session:
-        if (user := session.get(UserRow, name)) is None:
-            raise HhodmdError(f"There is no user {name!r}. See `hhodmd keys list`.", "name")
-        user.quota = quota
+        existing(session, name).quota = quota
 
 
 def open_session(store: Store, key_digest: str, seconds: float) -> str:

@@ -6,6 +6,7 @@ import httpx
 from sqlalchemy import select, update
 
 from hhodmd_engine.schema.errors import listing
+from hhodmd_store.database import changes_a_row
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
 from hhodmd_store.tables import JobRow
@@ -43,7 +44,7 @@ def claim(store: Store) -> JobRow | None:
     with store.writing() as session:
         still_due = update(JobRow).where(JobRow.id == due, JobRow.webhook_due <= now)
         taken = still_due.values(webhook_due=now + 4 * SEND_SECONDS, webhook_tries=JobRow.webhook_tries + 1)
-        return session.scalar(taken.returning(JobRow))
+        return session.get(JobRow, due) if changes_a_row(session, taken) else None
 
 
 def settle(store: Store, job: JobRow, *, delivered: bool, hopeless: bool = False) -> None:

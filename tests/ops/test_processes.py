@@ -8,6 +8,7 @@ import pytest
 
 from tests.ops.conftest import LASTING, hold
 from tests.ops.processes import is_gone, until
+from tests.ops.site import LEASE_SECONDS
 from tests.ops.work import Tone, stuck_in_lapack
 
 
@@ -93,10 +94,10 @@ def test_a_laptop_that_slept_past_the_lease_finishes_its_job(embedded):
     held = hold(embedded)
     with embedded.store.writing():  # so that it cannot be frozen in mid-write
         held.worker.freeze()
-    until(lambda: embedded.sql("SELECT id FROM jobs WHERE lease_until < :now", now=time.time()))
+    time.sleep(LEASE_SECONDS + 0.5)
     held.child.resume()
     held.worker.thaw()
-    LASTING.check(embedded.http, held.job)
+    assert LASTING.check(embedded.http, held.job)["attempts"] == 1
 
 
 def test_cancel_stops_a_job_inside_lapack(site):

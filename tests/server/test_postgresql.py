@@ -35,7 +35,7 @@ def test_a_page_reads_only_its_own_rows_without_statistics(unanalysed, filters):
             plans.extend(line for (line,) in cursor.execute(f"EXPLAIN ANALYZE {statement}", parameters).fetchall())
 
     event.listen(unanalysed.database.engine, "before_cursor_execute", explain)
-    jobs.page(unanalysed, "alice", limit=50, **filters)
+    jobs.page(unanalysed, "alice", limit=49, **filters)  # it reads one more, to tell whether there is a next page
     event.remove(unanalysed.database.engine, "before_cursor_execute", explain)
     rows_read = re.findall(r"(?:actual time=\S+ rows=|Removed by Filter: )(\d+)", "\n".join(plans))
     assert max(map(int, rows_read)) <= 50, plans

@@ -5,7 +5,6 @@ import pytest
 from fastapi import Request
 
 from hhodmd_service.receiving import receive
-from hhodmd_store.files import Files
 
 
 def test_a_fault_that_only_an_early_sync_sees_fails_the_upload(tmp_path, monkeypatch):
@@ -25,4 +24,4 @@ def test_a_fault_that_only_an_early_sync_sees_fails_the_upload(tmp_path, monkeyp
 
     request = Request({"type": "http", "headers": []}, message)
     with (tmp_path / "body").open("wb", buffering=0) as file, pytest.raises(OSError, match="lost write"):
-        asyncio.run(receive(request, file, Files(tmp_path), lambda _: None))
+        asyncio.run(receive(request, file, lambda _: None, lambda _: None))

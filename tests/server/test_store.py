@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import event, text, update
+from sqlalchemy import event, select, text, update
 
 from hhodmd_engine import Description, HhodmdError
 from hhodmd_store import datasets, housekeeping, intake, jobs, leases, uploads, users
@@ -37,7 +37,7 @@ def store(tmp_path):
 
 def add_dataset(store, user="alice", body=None):
     users.add_user(store, user)
-    with store.files.scratch() as staged:
+    with store.files.scratch(user) as staged:
         (staged / "source").write_bytes(body or npy(wave()))
         row = DatasetRow(owner=user, filename="wave")
         return intake.admit(store, row, staged, Description(dt=1), Idempotency(None, None)).id
@@ -58,8 +58,10 @@ def change(store, table, **values):
 
 
 def expire_leases(store):
-    change(store, JobRow, lease_until=0)
-    leases.release_expired(store)
+    with store.reading() as session:
+        running = session.scalars(select(JobRow).filter_by(status="running")).all()
+    for job in running:
+        leases.release(store, job, "its worker stopped answering", only_if_silent=True)
 
 
 def test_the_migrations_build_the_tables(store):
@@ -103,7 +105,9 @@ def test_users_take_turns(store):
 def test_a_stale_attempt_can_change_nothing(store):
     job = submit(store, add_dataset(store))
     stale = leases.claim(store)
-    leases.release_expired(store)
+    leases.LeaseWatch(store).release_expired()
+    assert leases.heartbeat(store, stale, "sketching", 0.5)
+    leases.release(store, stale, "it was silent until just now", only_if_silent=True)
     assert leases.heartbeat(store, stale, "sketching", 0.5)
     expire_leases(store)
     fresh = leases.claim(store)
@@ -142,7 +146,7 @@ def test_jobs_wait_for_a_conversion_and_share_its_failure(store):
     job = submit(store, add_dataset(store, body=b"t,u\n"))
     conversion = leases.claim(store)
     assert (conversion.kind, leases.claim(store)) == ("conversion", None)
-    assert [row.id for row in jobs.page(store, "alice")] == [job]
+    assert [row.id for row in jobs.page(store, "alice").rows] == [job]
     leases.fail(store, conversion, problem("invalid-data", "No rows."))
     assert jobs.get(store, "alice", job).error["detail"] == "No rows."
 
@@ -182,7 +186,7 @@ def test_only_abandoned_files_are_cleared(store):
     before = stored_files(store.files.root)
     housekeeping.tidy(store)
     assert before - stored_files(store.files.root) == {left, store.files.upload(abandoned.id)}
-    assert [row.id for row in uploads.page(store, "alice", cursor=None, limit=9)] == [active.id, finished.id]
+    assert [row.id for row in uploads.page(store, "alice", cursor=None, limit=9).rows] == [active.id, finished.id]
 
 
 def test_retention_removes_what_is_old_and_not_in_use(store):
@@ -194,8 +198,8 @@ def test_retention_removes_what_is_old_and_not_in_use(store):
     recent = add_dataset(store)
     with closing(Store(store.settings.model_copy(update={"retention_days": 7}))) as strict:
         housekeeping.tidy(strict)
-    assert [row.id for row in datasets.page(store, "alice")] == [recent, needed]
-    assert [row.id for row in jobs.page(store, "alice")] == [queued]
+    assert [row.id for row in datasets.page(store, "alice").rows] == [recent, needed]
+    assert [row.id for row in jobs.page(store, "alice").rows] == [queued]
     assert not store.files.dataset(old).exists()
     with pytest.raises(Refusal):
         jobs.get(store, "alice", done)

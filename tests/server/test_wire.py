@@ -40,10 +40,20 @@ def test_a_description_survives_the_query(names, times, coordinates):
         npst.array_shapes(max_dims=4),
     ),
     block=st.integers(1, 30),
+    depth=st.integers(0, 5),
 )
-def test_an_array_survives_the_stream_whatever_the_block(values, block):
+def test_an_array_survives_the_stream_whatever_the_block(values, block, depth):
+    cells = values.reshape(-1, values.shape[-1])
     download = arrays.Download(
-        variable="u", what="test", shape=values.shape, stretch=lambda part: values[..., part], labels={}, block=block
+        variable="u",
+        what="test",
+        space=values.shape[:-1],
+        point=None,
+        length=values.shape[-1],
+        read=lambda run, part: cells[run, part],
+        labels={},
+        depth=depth,
+        block=block,
     )
 
     async def body():

@@ -4,21 +4,24 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 
 from hhodmd_engine.runtime.resources import Resources
 from hhodmd_engine.schema.spec import Spec
-from hhodmd_store import leases, quotas
+from hhodmd_store import housekeeping, leases, quotas, sketches
 from hhodmd_store.database import OUTAGES
-from hhodmd_store.disk_space import readable
-from hhodmd_store.files import CACHE, remove
-from hhodmd_store.problems import DISK_FULL, Refusal, explain, problem, refusal
+from hhodmd_store.documents import readable
+from hhodmd_store.files import CACHE, remove, size_of
+from hhodmd_store.problems import DISK_FULL, Refusal, explain, is_host_trouble, problem, refusal
+from hhodmd_store.sketches import Sketch
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
 from hhodmd_worker.child import Child
-from hhodmd_worker.work import Done, Failed, OutOfMemory, Step, Work
+from hhodmd_worker.work import Done, Estimate, Failed, HostTrouble, OutOfMemory, Step, Work
 
 _WATCH_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 0.3  # also how soon a cancelled job stops, and how fresh its progress is
@@ -35,35 +38,56 @@ class Withdrawn:
     """The job was cancelled, or went to another worker."""
 
 
-Outcome = Done | Failed | Interrupted | Withdrawn
-
-
 @dataclass(frozen=True)
+class NoMemoryYet:
+    """Its estimate has only now become known, and does not fit beside the jobs that run."""
+
+
+Outcome = Done | Failed | Interrupted | Withdrawn | HostTrouble | NoMemoryYet
+
+
+@dataclass
 class Attempt:
     store: Store
     job: JobRow
     threads: int
     stopping: threading.Event
+    _written: int = 0
 
-    def run(self) -> None:
+    def run(self) -> Outcome:
         job, began = self.job, time.monotonic()
         log.info(
             "job=%s %s started: user=%s attempt=%d threads=%d", job.id, job.kind, job.owner, job.attempt, self.threads
         )
-        try:
-            with Child(self._work()) as child:
-                outcome = self._watch(child)
-        except Refusal as refused:
-            outcome = Failed(refused.problem)
-        except (OSError, EOFError, *OUTAGES) as error:
-            log.warning("job=%s could not be started: %s", job.id, error)
-            outcome = Interrupted("its process could not be started")
+        outcome = self._compute(with_cache=True)
+        if isinstance(outcome, Failed) and outcome.error == DISK_FULL and sketches.evict(self.store.files, inf):
+            outcome = self._compute(with_cache=False)
         try:
             self._record(outcome, time.monotonic() - began)
         finally:
             remove(leases.attempt_folder(self.store, job))
+        return outcome
 
-    def _work(self) -> Work:
+    def _compute(self, *, with_cache: bool) -> Outcome:
+        try:
+            cached = self._sketches()
+            with Child(self._work(with_cache)) as child:
+                outcome = self._watch(child)
+        except (OSError, EOFError, *OUTAGES) as error:
+            return HostTrouble(str(getattr(error, "orig", error)))
+        except Refusal as refused:
+            return Failed(refused.problem)
+        with suppress(OSError, *OUTAGES):  # housekeeping does the same later
+            if not isinstance(outcome, Done):
+                sketches.remove_partial(self.store.files, self.job.dataset_id)
+            if self._sketches() != cached:
+                housekeeping.trim_sketches(self.store)
+        return outcome
+
+    def _sketches(self) -> list[Sketch]:
+        return sketches.cached(self.store.files, self.job.dataset_id)
+
+    def _work(self, with_cache: bool) -> Work:
         store, job = self.store, self.job
         with store.reading() as session:
             dataset = session.get(DatasetRow, job.dataset_id)
@@ -82,8 +106,9 @@ class Attempt:
                 threads=self.threads,
                 memory_limit=int(store.settings.job_memory_limit),
                 scratch_dir=folder,
-                cache_dir=source.home / CACHE if settled else None,
+                cache_dir=source.home / CACHE if settled and with_cache else None,
             ),
+            estimate_first=job.memory is None,
         )
 
     def _watch(self, child: Child) -> Outcome:
@@ -94,18 +119,39 @@ class Attempt:
                 report = child.report(_WATCH_SECONDS)
             except EOFError:
                 return Interrupted(child.cause_of_death())
-            if isinstance(report, Done | Failed):
+            if isinstance(report, Done | Failed | HostTrouble):
                 return report
-            if isinstance(report, OutOfMemory) or child.private_memory() > settings.job_memory_limit:
+            if isinstance(report, Estimate) and not self._reserve(report.memory):
+                return NoMemoryYet()
+            if isinstance(report, OutOfMemory) or (memory := child.private_memory()) > settings.job_memory_limit:
                 return self._over(f"{readable(settings.job_memory_limit)} of memory", "JOB_MEMORY_LIMIT")
-            step, now = report or step, time.monotonic()
+            step, now = report if isinstance(report, Step) else step, time.monotonic()
             if now - began > settings.job_time_limit:
                 return self._over(f"{settings.job_time_limit:g} s", "JOB_TIME_LIMIT")
             if now - renewed > _HEARTBEAT_SECONDS:
-                if not self._renew(step):
-                    return Withdrawn()
+                if ending := self._past_allowance() or self._renew(step, memory):
+                    return ending
                 renewed = time.monotonic()
         return Interrupted(None)
+
+    def _reserve(self, memory: int) -> bool:
+        self.job.memory = memory
+        return leases.reserve_memory(self.store, self.job, memory)
+
+    def _past_allowance(self) -> Failed | None:
+        """Stops a result that could not be kept before it takes the others' space. A conversion checks for itself."""
+        try:
+            before = self._written
+            self._written = size_of(leases.attempt_folder(self.store, self.job)) if self.job.kind == "analysis" else 0
+            if self._written > before:
+                allowance = quotas.allowance(self.store, self.job.owner)
+                allowance.require(self._written, leases.STORED["analysis"])
+                allowance.require_disk(0, written=self._written)
+        except Refusal as refused:
+            return Failed(refused.problem)
+        except (OSError, *OUTAGES):
+            pass  # the commit checks again
+        return None
 
     def _over(self, limit: str, setting: str) -> Failed:
         detail = (
@@ -114,17 +160,19 @@ class Attempt:
         )
         return Failed(problem("limit", detail, "spec" if self.job.kind == "analysis" else "data"))
 
-    def _renew(self, step: Step) -> bool:
-        try:
-            return leases.heartbeat(self.store, self.job, step.stage, min(max(step.progress, 0.0), 1.0))
-        except OUTAGES:
-            return True  # compute on: if the lease is lost meanwhile, the commit will be refused
+    def _renew(self, step: Step, memory: int) -> Withdrawn | None:
+        job = self.job
+        if job.kind == "conversion" or job.memory is not None:  # an analysis must first report its estimate
+            job.memory = max(job.memory or 0, memory)
+        with suppress(*OUTAGES):  # compute on: if the lease is lost meanwhile, the commit will be refused
+            if not leases.heartbeat(self.store, job, step.stage, min(max(step.progress, 0.0), 1.0), job.memory):
+                return Withdrawn()
+        return None
 
     def _record(self, outcome: Outcome, seconds: float) -> None:
         store, job = self.store, self.job
         if isinstance(outcome, Done):
             try:
-                store.files.require_space(0)  # a result must not live in the database's reserve
                 kept = self._persist(partial(leases.succeed, store, job, outcome.info))
             except (OSError, Refusal) as error:
                 log.warning("job=%s could not be stored: %s", job.id, error)
@@ -134,21 +182,24 @@ class Attempt:
                 return
         remove(leases.attempt_folder(store, job))  # first, since the disk may be full
         if isinstance(outcome, Failed):
-            if outcome.error == DISK_FULL:
-                remove(store.files.dataset(job.dataset_id) / CACHE)
             log.warning("job=%s failed: %r %s", job.id, outcome.error.detail, outcome.trace or "")
             self._persist(partial(leases.fail, store, job, outcome.error))
         elif isinstance(outcome, Interrupted):
             self._persist(partial(leases.release, store, job, outcome.reason))
+        elif isinstance(outcome, HostTrouble | NoMemoryYet):
+            log.info("job=%s waits again: %s", job.id, getattr(outcome, "reason", "its memory is not free yet"))
+            self._persist(partial(leases.postpone, store, job))
         else:
             log.info("job=%s stopped: it was cancelled, or went to another worker", job.id)
 
     def _persist(self, change: Callable[[], bool | None]) -> bool | None:
-        """Outlast a database outage. A worker that must stop meanwhile leaves the job to the reconciler."""
+        """Outlast a database outage or host trouble. A worker that must stop leaves the job to the reconciler."""
         while True:
             try:
                 return change()
-            except OUTAGES as error:
-                log.debug("job=%s waits for the database: %s", self.job.id, getattr(error, "orig", error))
+            except (OSError, *OUTAGES) as error:
+                if isinstance(error, OSError) and not is_host_trouble(error):
+                    raise
+                log.debug("job=%s waits to be recorded: %s", self.job.id, getattr(error, "orig", error))
                 if self.stopping.wait(1):
                     return False

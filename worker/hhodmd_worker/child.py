@@ -1,19 +1,25 @@
 """The worker's handle on a computing process. LAPACK ignores signals, so only a process can be stopped at will."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import suppress
-from multiprocessing import forkserver
+from multiprocessing import forkserver, util
+from multiprocessing.connection import wait
 from types import TracebackType
 from typing import Self
 
 import psutil
 
+from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_worker import work
 from hhodmd_worker.work import Report, Work
 
+_DYING_SECONDS = 1
+_LONGEST_TEMPORARY_FOLDER = 64
 _CONTEXT = multiprocessing.get_context("forkserver")
 # Starting one process polls all the others, and two threads that read one exit code would each get half.
 _EXIT_CODES = threading.Lock()
@@ -22,7 +28,26 @@ _EXIT_CODES = threading.Lock()
 def start_fork_server() -> None:
     """It loads the engine once, so that a child starts in milliseconds."""
     _CONTEXT.set_forkserver_preload(["hhodmd_worker.preload"])
+    _make_socket_folder()
     forkserver.ensure_running()
+
+
+def _make_socket_folder() -> None:
+    """The fork server listens at a path in the temporary folder, and a socket's path holds about 100 bytes."""
+    usual = tempfile.gettempdir()
+    for folder in (usual, "/tmp", "/var/tmp", "/dev/shm"):
+        if len(os.fsencode(folder)) <= _LONGEST_TEMPORARY_FOLDER and os.access(folder, os.W_OK):
+            tempfile.tempdir = folder
+            try:
+                util.get_temp_dir()  # multiprocessing keeps to the folder that it makes first
+            finally:
+                tempfile.tempdir = usual
+            return
+    raise HhodmdError(
+        f"TMPDIR={usual} is too long a path for a socket, and /tmp cannot be written. "
+        f"Set TMPDIR to a folder whose path has up to {_LONGEST_TEMPORARY_FOLDER} characters.",
+        "TMPDIR",
+    )
 
 
 class Child:
@@ -42,6 +67,7 @@ class Child:
         with _EXIT_CODES:
             if self._process.is_alive():
                 self._process.kill()
+        wait([self._process.sentinel], _DYING_SECONDS)  # so that it writes nothing after its files are cleared
 
     def report(self, timeout: float) -> Report | None:
         """The next report, if one comes in time. Raises EOFError if the child died."""
@@ -50,7 +76,7 @@ class Child:
 
     def private_memory(self) -> int:
         """Resident bytes, leaving out mapped files. Only Linux tells them apart; elsewhere 0."""
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):  # without a descriptor to spare, it goes unwatched for now
             if sys.platform == "linux":
                 memory = psutil.Process(self._process.pid).memory_info()
                 return memory.rss - memory.shared

@@ -1,29 +1,23 @@
 """What runs in the child process. It knows files and a pipe, and nothing of the database or the broker."""
 
-import fcntl
-import os
-import resource
-import sys
-import threading
+import errno
 import traceback
-from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from hhodmd_engine.analysis import analyze
+from hhodmd_engine.data.plan import make_plan
 from hhodmd_engine.readers import ReadLimits
 from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.schema.spec import Spec
-from hhodmd_store.files import RESULT, sync_tree
-from hhodmd_store.problems import Problem, explain, problem
+from hhodmd_store.child_limits import cap_memory, die_with_parent
+from hhodmd_store.files import RESULT, remove, sync_tree
+from hhodmd_store.problems import Problem, explain, is_host_trouble, problem
 from hhodmd_store.sources import Source
 
 _ANALYSIS_SHARE = 0.9  # of a job's progress; saving takes the rest
-_RESERVED_PER_THREAD = 256 * 2**20  # stacks, BLAS buffers and malloc arenas are reserved, and mostly never touched
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +27,18 @@ class Work:
     folder: Path
     resources: Resources
     limits: ReadLimits
+    estimate_first: bool = False
 
 
 @dataclass(frozen=True)
 class Step:
     stage: str
     progress: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    memory: int
 
 
 @dataclass(frozen=True)
@@ -57,24 +57,38 @@ class OutOfMemory:
     pass
 
 
-Report = Step | Done | Failed | OutOfMemory
+@dataclass(frozen=True)
+class HostTrouble:
+    """The host is short of something for now, which is not the job's fault."""
+
+    reason: str
+
+
+Report = Step | Estimate | Done | Failed | OutOfMemory | HostTrouble
 
 
 def main(work: Work, reports: Connection, lifeline: Connection) -> None:
-    _die_with_worker(lifeline)
-    _cap_memory(work.resources)
+    die_with_parent(lifeline)
+    cap_memory(work.resources)
     try:
+        if work.estimate_first and work.spec is not None:
+            reports.send(Estimate(make_plan(work.source.open(), work.spec, work.resources).memory_bytes))
         outcome: Report = _perform(work, lambda stage, share: reports.send(Step(stage, float(share))))
     except MemoryError:
         outcome = OutOfMemory()
     except Exception as error:
         fault = problem("internal", f"hhodmd failed with {type(error).__name__}. Its operator's log has the details.")
-        known = explain(error)
-        outcome = Failed(known) if known else Failed(fault, traceback.format_exc())
+        if isinstance(error, OSError) and is_host_trouble(error) and error.errno != errno.EMFILE:  # its own descriptors
+            outcome = HostTrouble(str(error))
+        elif known := explain(error):
+            outcome = Failed(known)
+        else:
+            outcome = Failed(fault, traceback.format_exc())
     reports.send(outcome)
 
 
 def _perform(work: Work, progress: Progress) -> Done:
+    remove(work.folder)  # a restored backup may hold what an attempt of this number had begun
     work.folder.mkdir(parents=True, exist_ok=True)
     info = None
     if work.spec is None:
@@ -92,27 +106,3 @@ def _analyse(work: Work, spec: Spec, progress: Progress) -> None:
     )
     result.save(work.folder / RESULT, lambda _, share: progress("saving", 1 - (1 - _ANALYSIS_SHARE) * (1 - share)))
     work.source.open()  # refuses values that were rewritten while they were read
-
-
-def _die_with_worker(lifeline: Connection) -> None:
-    """The worker never writes to the lifeline, so it becomes readable only when the worker is gone."""
-
-    def watch() -> None:
-        lifeline.poll(None)
-        os._exit(1)
-
-    # On Linux SIGIO ends the process even inside LAPACK, where the thread could not get the GIL.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _cap_memory(resources: Resources) -> None:
-    """The worker watches the memory in use. This stops the one huge allocation that would outrun it."""
-    if sys.platform != "linux":
-        return
-    cap = psutil.Process().memory_info().data + resources.memory_limit + resources.threads * _RESERVED_PER_THREAD
-    with suppress(ValueError):  # the worker itself runs under a lower cap
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")  # if the machine runs out, lose this and not the server

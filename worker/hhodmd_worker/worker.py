@@ -7,20 +7,24 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
 
 from celery.concurrency.thread import TaskPool
 from celery.exceptions import WorkerShutdown
 
-from hhodmd_store import health, housekeeping, leases
+from hhodmd_store import health, housekeeping, leases, scheduling
 from hhodmd_store.broker import TASK
 from hhodmd_store.database import OUTAGES
+from hhodmd_store.problems import is_host_trouble
 from hhodmd_store.store import Store
 from hhodmd_store.tables import JobKind, JobRow
 from hhodmd_worker import notify
 from hhodmd_worker.attempt import Attempt
 from hhodmd_worker.child import start_fork_server
+from hhodmd_worker.work import HostTrouble
 
 _STOP_SECONDS = 10
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.5, 15
 log = logging.getLogger("hhodmd.worker")
 
 
@@ -38,9 +42,10 @@ class Worker:
         self._stopping = threading.Event()
         self._changed = threading.Condition()
         self._busy = 0  # threads that are claiming or supervising
-        self._running = 0
-        self._reachable_since: float | None = time.monotonic()
-        self._grace_seconds = store.settings.lease_seconds / 4
+        self._running: list[str] = []
+        self._leases = leases.LeaseWatch(store)
+        self._database_answers = True
+        self._backoff_seconds = self._paused_until = 0.0
         celery = store.broker.celery
 
         def work(job_id: str) -> None:
@@ -71,7 +76,7 @@ class Worker:
         self._every(0.5, self._reconcile)
         self._every(0.5, self._convert_out_of_turn)
         self._every(0.5, partial(notify.send_next, store))
-        self._every(settings.lease_seconds / 4, partial(health.check_in, store, self._id))
+        self._every(min(0.5, settings.lease_seconds / 4), partial(health.check_in, store, self._id))
         self._every(2, partial(housekeeping.empty_trash, store))
         self._every(min(60, settings.abandoned_after_seconds / 2), partial(housekeeping.tidy, store))
         log.info("Worker ready: %d thread(s), %d job(s) at once", settings.worker_threads, settings.slots)
@@ -98,7 +103,7 @@ class Worker:
         with self._changed:
             self._busy += 1
         try:
-            job = None if self._stopping.is_set() else leases.claim(self._store, kind)
+            job = None if self._stopping.is_set() or self._is_backing_off else leases.claim(self._store, kind)
             if job is not None:
                 self._supervise(job)
             return job is not None
@@ -110,42 +115,58 @@ class Worker:
                 self._changed.notify_all()
 
     def _supervise(self, job: JobRow) -> None:
-        with self._changed:
-            self._running += 1
+        self._running.append(job.id)
         try:
-            Attempt(self._store, job, self._share_of_cores(), self._stopping).run()
+            outcome = Attempt(self._store, job, self._share_of_cores(), self._stopping).run()
         finally:
-            with self._changed:
-                self._running -= 1
-        self._wake_for_waiting()  # several jobs may have waited for a conversion
+            self._running.remove(job.id)
+        if isinstance(outcome, HostTrouble):
+            self._back_off(outcome.reason)
+        else:
+            self._backoff_seconds = 0
+            self._wake_for_waiting()  # several jobs may have waited for a conversion, or for memory
+
+    @property
+    def _is_backing_off(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    def _back_off(self, reason: str) -> None:
+        if not self._is_backing_off:
+            pause = min(2 * self._backoff_seconds or _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS)
+            self._backoff_seconds, self._paused_until = pause, time.monotonic() + pause
+            log.warning("This host cannot start jobs, which stay queued. The next try is in %g s: %s", pause, reason)
 
     def _share_of_cores(self) -> int:
-        settings, waiting = self._store.settings, 0
-        with suppress(*OUTAGES):
-            waiting = len(leases.waiting(self._store, settings.slots))
-        return max(1, settings.worker_threads // min(settings.slots, self._running + waiting))
+        """An equal share with the jobs that run, and with those that are about to."""
+        settings, starting = self._store.settings, 0
+        with suppress(*OUTAGES), self._store.reading() as session:
+            free = scheduling.Queue(session, self._store.memory_pool).free_memory
+            needs = accumulate(job.memory for job in scheduling.waiting(session, settings.slots))
+            starting = sum(need <= free for need in needs)
+        return max(1, settings.worker_threads // min(settings.slots, len(self._running) + starting))
 
     def _reconcile(self) -> None:
-        """No lease could be renewed while the database was away, so their holders get a moment to do so."""
         try:
-            if self._reachable_since is not None and time.monotonic() - self._reachable_since > self._grace_seconds:
-                leases.release_expired(self._store)
+            self._leases.release_expired(self._running)
             self._wake_for_waiting()
         except OUTAGES as error:
-            if self._reachable_since is not None:
+            if self._database_answers:
                 log.warning("The database cannot be used, and work waits for it: %s", getattr(error, "orig", error))
-            self._reachable_since = None
+            self._database_answers = False
         else:
-            self._reachable_since = self._reachable_since or time.monotonic()
+            self._database_answers = True
 
     def _wake_for_waiting(self) -> None:
         """Only a worker with a free slot sends messages, so they cannot pile up."""
-        for job_id in leases.waiting(self._store, max(self._store.settings.slots - self._busy, 0)):
-            self._store.broker.wake(job_id)
+        with self._store.reading() as session:
+            free_slots = 0 if self._is_backing_off else max(self._store.settings.slots - self._busy, 0)
+            waiting = scheduling.waiting(session, free_slots)
+        for job in waiting:
+            self._store.broker.wake(job.id)
 
     def _convert_out_of_turn(self) -> bool:
         """Someone waits to see how their file was read, and should not wait for an hour's analysis."""
-        return self._running >= self._store.settings.slots and self._run_next("conversion")
+        return len(self._running) >= self._store.settings.slots and self._run_next("conversion")
 
     def _every(self, seconds: float, chore: Callable[[], bool | None]) -> None:
         """A chore that returns True has more to do, and runs again at once."""
@@ -156,8 +177,8 @@ class Worker:
                     pause = 0 if chore() else seconds
                 except OUTAGES:
                     pause = seconds  # the reconciler reports it
-                except Exception:
-                    log.exception("A chore failed")
+                except Exception as error:
+                    log.error("A chore failed: %r", error, exc_info=not is_host_trouble(error))
                     pause = max(seconds, 2)
                 self._stopping.wait(pause)
 

@@ -1,17 +1,17 @@
 """Listing, stopping, sharing and deleting what is on a server."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import ByteSize
 
 from hhodmd.cli import display
 from hhodmd.cli.options import JobId, Json, Server
 from hhodmd_engine.text.overview import Table
-from hhodmd_store.documents import DatasetDocument, JobDocument, JobStatus
+from hhodmd_store.documents import DatasetDocument, JobDocument, JobStatus, readable
 from hhodmd_store.problems import Refusal, refusal
 
 if TYPE_CHECKING:
@@ -45,11 +45,12 @@ def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
         display.print_json([*found[:limit]])
         return
     rows = [
-        [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), _size(each.size)] for each in found
+        [each.id, each.status, each.filename, "x".join(map(str, each.shape or [])), readable(each.size)]
+        for each in found
     ]
     _print_list("Datasets", ["Id", "Status", "File", "Shape", "Storage"], rows, limit, found)
     uploads = islice(client.uploads(), limit + 1)
-    if rows := [[each.id, each.filename, f"{_size(each.offset)} of {_size(each.length)}"] for each in uploads]:
+    if rows := [[each.id, each.filename, f"{readable(each.offset)} of {readable(each.length)}"] for each in uploads]:
         print()
         _print_list("Uploads that wait for another try", ["Id", "File", "Sent"], rows, limit)
 
@@ -69,7 +70,11 @@ def share(
     """Let every user of the server read a job or a dataset. Prints the link to its page."""
     client = server.client()
     for identifier in ids:
-        print(_find(client, identifier).share(not stop).url)
+        print((thing := _find(client, identifier).share(not stop)).url)
+        if stop and isinstance(job := thing.document, JobDocument) and job.dataset not in ids:
+            with suppress(Refusal):  # deleted, or another user's
+                if (data := client.dataset(job.dataset).document).shared and data.owner == job.owner:
+                    display.tell(f"Its data are still shared. To stop that too: hhodmd share --stop {data.id}")
 
 
 def delete(ids: Ids, server: Server) -> None:
@@ -118,7 +123,3 @@ def _state(job: JobDocument) -> str:
 
 def _when(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-
-
-def _size(size: int) -> str:
-    return ByteSize(size).human_readable(decimal=True, separator=" ")

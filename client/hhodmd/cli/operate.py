@@ -10,6 +10,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import defaults
+from hhodmd_store.documents import readable
 
 if TYPE_CHECKING:
     from hhodmd_store.settings import Settings
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 keys = typer.Typer(help="Create and revoke users' keys. Run it where the server runs.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
+accounts = typer.Typer(help="See and free what users store. Run it where the server runs.", no_args_is_help=True)
+app.add_typer(accounts, name="users")
 
 Host = Annotated[str, typer.Option(help="0.0.0.0 lets other machines in; put TLS in front of it.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
@@ -64,7 +67,7 @@ def worker(
 
     if check:
         with _store(data_dir) as store:
-            if not health.live_workers(store, on_this_host=True):
+            if not health.WorkerWatch(store).count(on_this_host=True):
                 raise HhodmdError("No worker on this host has reported lately. Start one, or read its log.", "worker")
     else:
         server.run_worker(_settings(data_dir=data_dir, worker_threads=threads, worker_jobs=jobs))
@@ -101,10 +104,18 @@ def revoke_keys(
     data_dir: DataDir = None,
 ) -> None:
     """Revoke keys, with their browser sessions. The user's data stay."""
-    from hhodmd_store import users
+    from hhodmd_store import offboarding, users
 
     with _store(data_dir) as store:
+        gone_before = {each.user for each in offboarding.holdings(store) if each.revoked}
         print(f"Revoked {users.revoke_keys(store, name)} key(s).")
+        for each in offboarding.holdings(store):
+            if each.revoked and each.stored_bytes + each.shared and each.user not in gone_before:
+                typer.echo(
+                    f"{each.user} still stores {readable(each.stored_bytes)}, and shares {each.shared} dataset(s) and "
+                    f"job(s). See `hhodmd users unshare {each.user}` and `hhodmd users purge {each.user}`.",
+                    err=True,
+                )
 
 
 @keys.command("show")
@@ -144,6 +155,39 @@ def set_quota(
         raise HhodmdError(f"{size!r} is not a size. Give one such as 500GB, or default.", "size") from None
     with _store(data_dir) as store:
         users.set_quota(store, name, quota)
+
+
+@accounts.command("list")
+def list_users(data_dir: DataDir = None) -> None:
+    """List each user's storage, and how many datasets and jobs they share."""
+    from hhodmd_store import offboarding
+
+    with _store(data_dir) as store:
+        for each in offboarding.holdings(store):
+            facts = [each.user, readable(each.stored_bytes), f"{each.shared} shared"]
+            print(*facts, *["revoked"] * each.revoked, sep="  ")
+
+
+@accounts.command("unshare")
+def unshare_all(name: Name, data_dir: DataDir = None) -> None:
+    """Make all of a user's datasets and jobs private."""
+    from hhodmd_store import offboarding
+
+    with _store(data_dir) as store:
+        print(f"Stopped sharing {offboarding.unshare(store, name)} dataset(s) and job(s).")
+
+
+@accounts.command("purge")
+def purge_user(
+    name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False, data_dir: DataDir = None
+) -> None:
+    """Delete all the datasets, results and uploads of a user whose keys are revoked."""
+    from hhodmd_store import offboarding
+
+    if not yes:
+        typer.confirm(f"Delete all that {name} stores, for good?", abort=True)
+    with _store(data_dir) as store:
+        print(f"Freed {readable(offboarding.purge(store, name))}.")
 
 
 def _settings(**options: Any) -> "Settings":

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.schema.errors import SpecError
-from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Variable, chosen, place
-from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset
+from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Variable, chosen, indices
+from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset, scratch
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers, description_from, description_parameters
@@ -20,6 +20,7 @@ from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import DatasetDocument, ImportRequest, Label, Page, Sharing
 from hhodmd_store.files import SOURCE
 from hhodmd_store.problems import Problem, refusal
+from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow
 
@@ -27,6 +28,8 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 _SMALL_BYTES = 64 * 2**20
 _SMALL_WAIT_SECONDS = 30
+_LONG_RECORD_WAIT_SECONDS = 300
+_STAMPS_AT_ONCE = 2**18
 
 
 @router.post(
@@ -54,9 +57,9 @@ async def upload_dataset(
     if request.headers["content-type"].startswith("multipart/"):
         raise refusal("media-type", "The file came inside a form. Send it as the body: curl -X POST -T FILE URL")
     allowance = await run_in_threadpool(quotas.allowance, store, user, retry_of=key)
-    with store.files.scratch() as staged:
+    async with scratch(store, user) as staged:
         with (staged / SOURCE).open("wb", buffering=0) as file:
-            sha256 = await receive(request, file, store.files, allowance.require_upload)
+            sha256 = await receive(request, file, allowance.require_disk, allowance.require_upload)
         dataset = DatasetRow(owner=user, shared=shared, filename=filename, sha256=sha256)
         idempotency = Idempotency.of(key, json.dumps([sha256, filename, shared, description.model_dump_json()]))
         stored = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
@@ -82,7 +85,8 @@ async def import_dataset(
 @router.get("", dependencies=EXACT_QUERY, responses=documented(422))
 def list_datasets(store: StoreDep, user: User, pager: Paging) -> Page[DatasetDocument]:
     """Your own, and those that others share."""
-    return pager.page([row.document() for row in datasets.page(store, user, cursor=pager.cursor, limit=pager.fetch)])
+    found = datasets.page(store, user, cursor=pager.cursor, limit=pager.limit)
+    return pager.page([row.document() for row in found.rows], found.older)
 
 
 @router.get("/{dataset_id}", responses=documented(404, 422))
@@ -115,14 +119,21 @@ def get_snapshots(
     """One variable as it was sent: (space..., time)."""
     if index is not None and times is not None:
         raise SpecError("Both index and times were given. Give only one.", "times")
-    field = values.field(variable)[place(point, values.space)]
+    field = values.field(variable)
     wanted = chosen(index, field.shape[-1], "snapshots") if times is None else _nearest(values.stamps, times)
+
+    def read(cells: slice, part: slice) -> Array:
+        where = np.unravel_index(np.arange(cells.start, cells.stop)[:, None], values.space or (1,))
+        return np.asarray(np.atleast_2d(field)[(*where, indices(wanted[part]))])
+
     return Download(
         variable=variable,
         what="snapshots",
-        shape=(*field.shape[:-1], len(wanted)),
-        stretch=lambda part: field[..., wanted[part]],
-        labels={"times": values.stamps[wanted]},
+        space=values.space,
+        point=point,
+        length=len(wanted),
+        read=read,
+        labels={"times": lambda part: values.stamps[indices(wanted[part])]},
     ).response(form)
 
 
@@ -131,6 +142,8 @@ async def _answer(
 ) -> DatasetDocument:
     """A dataset that an earlier request made was accepted then, so a retry shows its failure and keeps it."""
     default = _SMALL_WAIT_SECONDS if dataset.size <= _SMALL_BYTES else 0
+    if dataset.status == "converting" and not await run_in_threadpool(Source.of(store, dataset).needs_conversion):
+        default = _LONG_RECORD_WAIT_SECONDS  # its sender expects an .npy file to be ready at once
     latest = await wait.settled(dataset, partial(datasets.get, store, dataset.owner, dataset.id), default=default)
     if is_new and latest.error is not None:
         await run_in_threadpool(datasets.delete, store, dataset.owner, dataset.id)
@@ -139,7 +152,14 @@ async def _answer(
     return latest.document()
 
 
-def _nearest(stamps: Reals, times: list[float]) -> Array:
+def _nearest(stamps: Reals, times: list[float]) -> list[int]:
+    """The nearest in each stretch of a long record, and then the nearest of those."""
+    starts = range(0, len(stamps), _STAMPS_AT_ONCE)
+    near = np.unique([start + _nearest_in(stamps[start : start + _STAMPS_AT_ONCE], times) for start in starts])
+    return list(near[_nearest_in(stamps[near], times)])
+
+
+def _nearest_in(stamps: Reals, times: list[float]) -> Array:
     """Where a time was stored twice, as after a restart, the later snapshot."""
     distinct, from_end = np.unique(stamps[::-1], return_index=True)
     return np.array(len(stamps) - 1 - from_end[np.searchsorted((distinct[1:] + distinct[:-1]) / 2, times)])

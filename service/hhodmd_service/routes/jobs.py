@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
@@ -15,9 +15,11 @@ from hhodmd_service.query import EXACT_QUERY
 from hhodmd_service.waiting import Wait, pause
 from hhodmd_store import jobs
 from hhodmd_store.database import OUTAGES
-from hhodmd_store.documents import JobDocument, JobRequest, JobStatus, Label, Page, Sharing
+from hhodmd_store.documents import ACTIVE, JobDocument, JobRequest, JobStatus, Label, Page, Sharing
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=EXACT_QUERY)
+
+_LAST_EVENT = "end"
 
 
 @router.post("", status_code=202, responses=documented(403, 404, 409, 413, 422, 507))
@@ -39,8 +41,8 @@ def list_jobs(
     dataset: Annotated[Label | None, Query(description="Only the jobs on this dataset.")] = None,
 ) -> Page[JobDocument]:
     """Your own, and those that others share."""
-    rows = jobs.page(store, user, cursor=pager.cursor, limit=pager.fetch, status=status, dataset=dataset)
-    return pager.page([row.document() for row in rows])
+    found = jobs.page(store, user, cursor=pager.cursor, limit=pager.limit, status=status, dataset=dataset)
+    return pager.page([row.document() for row in found.rows], found.older)
 
 
 @router.get("/{job_id}", responses=documented(404, 422))
@@ -66,13 +68,27 @@ def delete_job(job_id: Id, store: StoreDep, user: User) -> None:
     jobs.delete(store, user, job_id)
 
 
-@router.get("/{job_id}/events", response_class=EventSourceResponse, responses=documented(404, 422))
+async def _stop_reconnecting(
+    job: VisibleJob, seen: Annotated[str | None, Header(alias="Last-Event-ID")] = None
+) -> None:
+    """EventSource opens every stream again when it ends, until it gets a 204."""
+    if seen == _LAST_EVENT and job.status not in ACTIVE:
+        raise HTTPException(204)
+
+
+@router.get(
+    "/{job_id}/events",
+    response_class=EventSourceResponse,
+    dependencies=[Depends(_stop_reconnecting)],
+    responses={204: {"description": "Last-Event-ID shows that the job's end has been seen"}} | documented(404, 422),
+)
 async def follow_job(request: Request, job: VisibleJob, store: StoreDep, user: User) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events named `job`, each with the job's document: now, and whenever it changes, until it ends."""
     told, latest, began = None, job.document(), time.monotonic()
     while not request.app.state.stopping.is_set():
         if latest != told:
-            yield ServerSentEvent(event="job", raw_data=(told := latest).model_dump_json())
+            data = (told := latest).model_dump_json()
+            yield ServerSentEvent(event="job", raw_data=data, id=_LAST_EVENT if latest.finished else None)
         if latest.finished:
             return
         await pause(began)

@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User
+from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, scratch
 from hhodmd_service.errors import documented
 from hhodmd_service.query import EXACT_QUERY, Numbers
 from hhodmd_service.receiving import RAW_BODY, receive
-from hhodmd_store import live
+from hhodmd_store import live, quotas
 from hhodmd_store.documents import DatasetDocument, LiveRequest
 
 router = APIRouter(prefix="/v1/datasets", tags=["live runs"], dependencies=EXACT_QUERY)
@@ -37,10 +37,11 @@ async def append_snapshots(
     times: Annotated[Numbers, Query(description="One for each snapshot, if the run was opened without dt.")] = None,
 ) -> DatasetDocument:
     """The body is the bare numbers of one or more snapshots. Sending the same again is harmless; a gap is refused."""
-    check_size = await run_in_threadpool(live.size_check, store, user, dataset_id, index)
-    with store.files.scratch() as folder:
+    allowance = await run_in_threadpool(quotas.allowance, store, user)
+    check_size = await run_in_threadpool(live.size_check, store, allowance, dataset_id, index)
+    async with scratch(store, user) as folder:
         with (body := folder / "snapshots").open("wb", buffering=0) as file:
-            await receive(request, file, store.files, check_size, durable=False)
+            await receive(request, file, allowance.require_disk, check_size, durable=False)
         dataset = await run_in_threadpool(live.append, store, user, dataset_id, index, body, times or ())
     return dataset.document()
 

@@ -4,9 +4,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from hhodmd_service.depends import StoreDep, User
+from hhodmd_service.depends import User
 from hhodmd_service.errors import documented
-from hhodmd_store import health
 from hhodmd_store.documents import Readiness
 
 router = APIRouter(tags=["operations"])
@@ -19,9 +18,9 @@ async def get_liveness() -> dict[Literal["status"], Literal["ok"]]:
 
 
 @router.get("/readyz", responses={503: {"model": Readiness, "description": "A part is missing"}})
-def get_readiness(response: Response, store: StoreDep) -> Readiness:
+def get_readiness(request: Request, response: Response) -> Readiness:
     """The database and the broker answer, and at least one worker is alive."""
-    readiness = health.readiness(store)
+    readiness: Readiness = request.app.state.workers.readiness()
     response.status_code = 200 if readiness.ready else 503
     return readiness
 

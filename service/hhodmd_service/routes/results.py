@@ -3,22 +3,26 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import FileResponse
-from starlette.datastructures import Headers
+from fastapi.responses import FileResponse, StreamingResponse
+from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
+from hhodmd_engine.figures.views import at_cells
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.runtime.arrays import Reals
 from hhodmd_engine.schema.summary import Summary
-from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, place
+from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, indices
 from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
 from hhodmd_service.errors import documented, respond
+from hhodmd_service.generators import BINARY
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers
-from hhodmd_store import jobs
+from hhodmd_store import jobs, results
 from hhodmd_store.problems import problem
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], dependencies=EXACT_QUERY)
 
 _ARRAY = ARRAY_RESPONSE | documented(404, 409, 413, 422)
-_FILE: dict[str, Any] = {"content": {NPZ: {"schema": {"type": "string", "format": "binary"}}}}
+_FILE: dict[str, Any] = {"content": BINARY}
 
 
 class _BadRangeError(Exception):
@@ -34,10 +38,13 @@ class LargeFile(FileResponse):
                 raise _BadRangeError
             await send(message)
 
+        unit, has_unit, _ = (headers := MutableHeaders(scope=scope)).get("range", "").partition("=")
+        if has_unit and unit.strip().lower() != "bytes":
+            del headers["range"]  # RFC 9110, 14.2; Starlette would refuse it
         try:
             await super().__call__(scope, receive, send_unless_refused)
         except _BadRangeError:
-            given, size = Headers(scope=scope)["range"], self.headers["content-length"]
+            given, size = headers["range"], self.headers["content-length"]
             detail = f"Range={given!r:.80} names no part of a file of {size} bytes. Send bytes=FIRST-LAST, from 0."
             await respond(problem("range", detail, "Range"), {"Content-Range": f"bytes */{size}"})(scope, receive, send)
         except RuntimeError:  # how Starlette reports a file that was deleted after the route returned
@@ -45,10 +52,12 @@ class LargeFile(FileResponse):
             raise
 
 
-@router.get("/result", responses=documented(404, 409, 422))
-def get_summary(result: JobResult) -> Summary:
+@router.get("/result", response_model=Summary, responses=documented(404, 409, 422))
+def get_summary(job: VisibleJob, store: StoreDep) -> Response:
     """Clusters, frequencies, errors and warnings."""
-    return result.summary()
+    if results.is_large(path := jobs.result_file(store, job)):
+        return StreamingResponse(results.summary_json(path), media_type="application/json")
+    return Response(results.open_result(path).summary().model_dump_json(), media_type="application/json")
 
 
 @router.get(
@@ -59,20 +68,20 @@ def get_summary(result: JobResult) -> Summary:
 )
 def get_result_file(job: VisibleJob, store: StoreDep) -> LargeFile:
     """The whole result, for NumPy or `hhodmd_engine.load`. Range requests resume a download."""
-    jobs.require_result(job)
-    path = store.files.result(job.id)
+    path = jobs.result_file(store, job)
     return LargeFile(path, media_type=NPZ, filename=f"result-{job.id}.npz", stat_result=path.stat())
 
 
 @router.get("/mean", responses=_ARRAY)
 def get_mean(result: JobResult, variable: Variable, point: Point = None, form: Format = "npz") -> Response:
     """What the modes oscillate about: (space...)."""
-    mean = np.asarray(result.mean(variable)[place(point, result.space)])
     return Download(
         variable=variable,
         what="mean",
-        shape=mean.shape,
-        stretch=lambda part: mean[..., part] if mean.ndim else mean,
+        space=result.space,
+        point=point,
+        length=None,
+        read=lambda cells, _: at_cells(result, cells).mean(variable)[:, None],
         labels={},
     ).response(form)
 
@@ -86,16 +95,15 @@ def get_modes(
     form: Format = "npz",
 ) -> Response:
     """Complex, in physical units, amplitude included: (space..., mode)."""
-    summary, where = result.summary(), place(point, result.space)
-    result.modes(variable, [])  # refuses an unknown name
-    member = summary.variables.get(variable)
-    wanted = chosen(index, len(summary.clusters[member.cluster].modes) if member else 0, "modes")
+    wanted = chosen(index, _mode_count(result, variable), "modes")
     return Download(
         variable=variable,
         what="modes",
-        shape=(*result.space[len(where) :], len(wanted)),
-        stretch=lambda part: result.modes(variable, wanted[part].tolist())[where],
-        labels={"index": wanted},
+        space=result.space,
+        point=point,
+        length=len(wanted),
+        read=lambda cells, part: at_cells(result, cells).modes(variable, list(wanted[part])),
+        labels={"index": lambda part: indices(wanted[part])},
     ).response(form)
 
 
@@ -109,13 +117,25 @@ def get_reconstruction(
     form: Format = "npz",
 ) -> Response:
     """The model of one variable, in physical units: (space..., time)."""
-    where, wanted = place(point, result.space), result.times if times is None else np.array(times)
-    # At one point first: times at which a mode overflows must be refused before the answer begins.
-    result.reconstruct(variable, wanted, grow=grow, point=[0] * len(result.space))
+    spec = result.summary().spec
+
+    def times_of(part: slice) -> Reals:
+        return spec.t0 + spec.dt * np.arange(part.start, part.stop) if times is None else np.array(times[part])
+
+    if times:  # times at which a mode overflows must be refused before the answer begins
+        at_cells(result, slice(1)).reconstruct(variable, [min(times), max(times)], grow=grow)
     return Download(
         variable=variable,
         what="reconstruction",
-        shape=(*result.space[len(where) :], len(wanted)),
-        stretch=lambda part: result.reconstruct(variable, wanted[part], grow=grow, point=where or None),
-        labels={"times": wanted},
+        space=result.space,
+        point=point,
+        length=spec.shape[-1] if times is None else len(times),
+        read=lambda cells, part: at_cells(result, cells).reconstruct(variable, times_of(part), grow=grow),
+        labels={"times": times_of},
+        depth=_mode_count(result, variable),
     ).response(form)
+
+
+def _mode_count(result: Result, variable: str) -> int:
+    """Refuses an unknown name."""
+    return at_cells(result, slice(1)).modes(variable).size

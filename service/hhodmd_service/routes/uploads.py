@@ -14,7 +14,7 @@ from hhodmd_service.errors import documented
 from hhodmd_service.middleware import TUS_VERSION
 from hhodmd_service.paging import Paging
 from hhodmd_service.receiving import RAW_BODY, receive
-from hhodmd_store import uploads
+from hhodmd_store import quotas, uploads
 from hhodmd_store.documents import Label, Page, UploadDocument
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
@@ -23,10 +23,14 @@ from hhodmd_store.tables import UploadRow
 router = APIRouter(prefix="/v1/uploads", tags=["resumable uploads"])
 
 _PIECE = "application/offset+octet-stream"
-_VERSION = {
-    "parameters": [{"name": "Tus-Resumable", "in": "header", "required": True, "schema": {"const": TUS_VERSION}}]
+_PIECE_FROM_GENERATED_CLIENTS = "application/octet-stream; tus=offset"  # they send no type that they do not know
+_PIECES = (_PIECE, _PIECE_FROM_GENERATED_CLIENTS)
+_VERSION_SCHEMA = {"type": "string", "enum": [TUS_VERSION], "default": TUS_VERSION}
+_VERSION = {"parameters": [{"name": "Tus-Resumable", "in": "header", "required": True, "schema": _VERSION_SCHEMA}]}
+_PIECE_BODY = {
+    "description": f"The file's next bytes. tus clients send them as {_PIECE}, which is accepted too.",
+    "content": {_PIECE_FROM_GENERATED_CLIENTS: {"schema": {"type": "string", "format": "binary"}}},
 }
-_PIECE_BODY = {"content": {_PIECE: {"schema": {"type": "string", "format": "binary"}}}}
 _STALL_SECONDS = 30  # short, since a dead connection holds the upload's lock until then
 _FILENAME: TypeAdapter[str] = TypeAdapter(Label)
 
@@ -75,7 +79,7 @@ async def create_upload(
 ) -> UploadDocument:
     """When all of it has arrived, POST /v1/datasets/import makes it a dataset."""
     upload = await run_in_threadpool(uploads.create, store, user, length, _filename(metadata), metadata)
-    if request.headers["content-type"] == _PIECE:
+    if request.headers["content-type"] in _PIECES:
         try:
             await _append(request, store, upload, 0)
         except Exception:  # the sender never learns its address
@@ -88,8 +92,8 @@ async def create_upload(
 @router.get("", responses=documented(422))
 def list_uploads(store: StoreDep, user: User, pager: Paging) -> Page[UploadDocument]:
     """Your uploads that have not become datasets."""
-    rows = uploads.page(store, user, cursor=pager.cursor, limit=pager.fetch)
-    return pager.page([uploads.document(store, row) for row in rows])
+    found = uploads.page(store, user, cursor=pager.cursor, limit=pager.limit)
+    return pager.page([uploads.document(store, row) for row in found.rows], found.older)
 
 
 @router.head(
@@ -120,7 +124,7 @@ async def continue_upload(
     offset: Annotated[int, Header(alias="Upload-Offset", ge=0, examples=[0])],
 ) -> None:
     """What arrives before a break is kept."""
-    if request.headers["content-type"] != _PIECE:
+    if request.headers["content-type"] not in _PIECES:
         raise refusal("media-type", f"Send the header `Content-Type: {_PIECE}`.", "Content-Type")
     await _append(request, store, upload, offset)
     response.headers.update(_state(store, upload))
@@ -136,8 +140,12 @@ async def _append(request: Request, store: Store, upload: UploadRow, start: int)
         if start + size > upload.length:
             raise refusal("too-large", f"The body goes past the upload's length of {upload.length} bytes.")
 
+    def require_disk(size: int) -> None:
+        allowance.without(size).require_disk(size)  # the upload's whole length is counted already
+
+    allowance = await run_in_threadpool(quotas.allowance, store, upload.owner)
     with uploads.appending(store, upload, start) as file:
-        sha256 = await receive(request, file, store.files, check_size, stall_seconds=_STALL_SECONDS)
+        sha256 = await receive(request, file, require_disk, check_size, stall_seconds=_STALL_SECONDS)
         in_one_piece = start == 0 and file.tell() == upload.length
     if in_one_piece:
         await run_in_threadpool(uploads.record_digest, store, upload, sha256)

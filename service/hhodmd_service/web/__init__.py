@@ -2,10 +2,10 @@
 
 from fastapi import FastAPI
 
-from hhodmd_service.web import assets, pages, slices
+from hhodmd_service.web import assets, pages, views
 
 
 def install(app: FastAPI) -> None:
-    for module in (pages, slices, assets):
+    for module in (pages, views, assets):
         app.include_router(module.router, include_in_schema=False)
     assets.mount(app)

@@ -1,6 +1,6 @@
 """The pages. They only read; their scripts make every change through the public API."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,20 +8,22 @@ from fastapi import APIRouter, Query, Request, Response
 from hhodmd_engine.exports import EXPORTS
 from hhodmd_engine.figures import FIGURES
 from hhodmd_engine.schema.errors import SpecError
-from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob
-from hhodmd_service.routes.figures import Original
+from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob, job_subject
 from hhodmd_service.web import forms, snippets
 from hhodmd_service.web.html import PageRoute, page
 from hhodmd_service.web.outline import outline
-from hhodmd_store import datasets, jobs, uploads
-from hhodmd_store.access import ID_PATTERN
+from hhodmd_store import access, datasets, jobs, uploads
+from hhodmd_store.access import ID_PATTERN, Listing
+from hhodmd_store.problems import Refusal
 from hhodmd_store.sources import Source
+from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow
 
 router = APIRouter(route_class=PageRoute)
 
 Cursor = Annotated[str | None, Query(pattern=ID_PATTERN)]
 _ROWS = 20
+_LONGEST_FORM = 2**20  # bytes of times, weights and coordinates; nobody edits more of them by hand
 
 
 @router.get("/")
@@ -31,8 +33,9 @@ def home_page(
     return page(
         request,
         "home.html",
-        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1)),
-        datasets=_listed(datasets.page(store, user, cursor=datasets_before, limit=_ROWS + 1)),
+        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS)),
+        datasets=_listed(datasets.page(store, user, cursor=datasets_before, limit=_ROWS)),
+        shared={"jobs": _shared(store, user, JobRow), "datasets": _shared(store, user, DatasetRow)},
     )
 
 
@@ -46,22 +49,28 @@ def upload_page(request: Request, store: StoreDep, user: User, upload_id: str) -
 def dataset_page(
     request: Request, store: StoreDep, user: User, dataset: VisibleDataset, jobs_before: Cursor = None
 ) -> Response:
-    can_be_reread = dataset.snapshot_count is None and dataset.status != "converting"
+    source = Source.of(store, dataset)
+    has_a_file = dataset.snapshot_count is None and dataset.status != "converting"
+    can_be_reread = has_a_file and source.description_file.stat().st_size <= _LONGEST_FORM
     return page(
         request,
         "dataset.html",
         dataset=dataset.document(),
+        may_withdraw=_may_withdraw(store, user, dataset),
         analysis=forms.analysis(),
-        reading=forms.reading(Source.of(store, dataset).description()) if can_be_reread else None,
-        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, dataset=dataset.id)),
+        reading=forms.reading(source.description()) if can_be_reread else None,
+        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS, dataset=dataset.id)),
     )
 
 
 @router.get("/jobs/{job_id}")
-def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob, original: Original) -> Response:
-    document = job.document()
+def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> Response:
+    document, data = job.document(), None
+    with suppress(Refusal):
+        data = datasets.get(store, user, job.dataset_id).document()
+    sharing = {"data": data, "may_withdraw": _may_withdraw(store, user, job)}
     if document.status != "succeeded":
-        return page(request, "progress.html", job=document)
+        return page(request, "progress.html", job=document, sharing=sharing)
     result = jobs.load_result(store, job)
     summary = result.summary()
     return page(
@@ -70,7 +79,8 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob, ori
         job=document,
         summary=summary,
         outline=outline(job.id, result),
-        dataset=None if original is None else datasets.get(store, user, job.dataset_id).document(),
+        sharing=sharing,
+        dataset=None if job_subject(store, user, job).original() is None else data,
         figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
         exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},
         snippets=snippets.of(document, result.names[0], str(request.base_url).rstrip("/")),
@@ -89,7 +99,7 @@ def compare_page(
         raise SpecError(f"{len(chosen)} jobs were chosen. Tick two in the list of jobs to compare them.", "job")
     rows = [jobs.get(store, user, job_id) for job_id in chosen]
     if len(rows) == 1:
-        others = jobs.page(store, user, cursor=jobs_before, limit=_ROWS + 1, status="succeeded")
+        others = jobs.page(store, user, cursor=jobs_before, limit=_ROWS, status="succeeded")
         return page(request, "choose.html", job=rows[0].document(), jobs=_listed(others))
     results = [jobs.load_result(store, row) for row in rows]
     return page(
@@ -107,6 +117,15 @@ def docs_page(request: Request) -> Response:
     return page(request, "docs.html")
 
 
-def _listed(rows: Sequence[JobRow | DatasetRow]) -> dict[str, Any]:
-    shown = rows[:_ROWS]
-    return {"rows": [row.document() for row in shown], "older": shown[-1].id if len(rows) > _ROWS else None}
+def _listed(found: Listing[JobRow] | Listing[DatasetRow]) -> dict[str, Any]:
+    return {"rows": [row.document() for row in found.rows], "older": found.older}
+
+
+def _shared(store: Store, user: str, table: type[JobRow | DatasetRow]) -> dict[str, Any]:
+    found: Listing[Any] = access.newest(store, table, user, None, _ROWS, table.owner == user, table.shared.is_(True))
+    return _listed(found)
+
+
+def _may_withdraw(store: Store, user: str, thing: JobRow | DatasetRow) -> bool:
+    with store.reading() as session:
+        return access.may_withdraw(session, user, thing.owner)

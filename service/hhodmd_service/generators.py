@@ -1,0 +1,36 @@
+"""Respells the contract so that stock code generators take it. Nothing changes on the wire."""
+
+from typing import Any
+
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_GENERATORS_OWN_NAME = "d"
+
+
+def respell(contract: dict[str, Any]) -> None:
+    for schema in contract["components"]["schemas"].values():
+        if _GENERATORS_OWN_NAME in schema.get("properties", {}):
+            _put_last(schema, _GENERATORS_OWN_NAME)
+    for methods in contract["paths"].values():
+        for operation in methods.values():
+            for response in operation["responses"].values():
+                _put_bytes_first(response)
+
+
+def _put_last(schema: dict[str, Any], name: str) -> None:
+    """openapi-python-client holds the fields still to be read in a variable `d`, which a field `d` overwrites.
+
+    That is harmless if nothing is read afterwards. It reads required fields, then optional ones, then unknown ones.
+    """
+    properties, required = schema["properties"], schema.get("required", [])
+    properties[name] = properties.pop(name)
+    schema["additionalProperties"] = False
+    if name in required and len(required) < len(properties):
+        required.remove(name)
+        properties[name]["description"] = f"{properties[name].get('description', '')} Always present.".lstrip()
+
+
+def _put_bytes_first(response: dict[str, Any]) -> None:
+    """Generators read every answer as the first type that they know, and only this one is safe for any file."""
+    content = response.get("content", {})
+    if any(form.get("schema", {}).get("format") == "binary" for form in content.values()):
+        response["content"] = BINARY | content

@@ -1,0 +1,51 @@
+"""Figures and exports, as tasks for a rendering process."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hhodmd_engine import exports, figures
+from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.figures.catalogue import SWEEP
+from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.result_file import load
+from hhodmd_engine.schema.errors import HhodmdError
+from hhodmd_store.disk_space import Allowance
+from hhodmd_store.results import open_result
+from hhodmd_store.sources import Source
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A job's result, with its dataset if the caller may read that."""
+
+    result_file: Path
+    source: Source | None
+
+    def result(self, *, whole_sweep: bool = False) -> Result:
+        return load(self.result_file) if whole_sweep else open_result(self.result_file)
+
+    def original(self) -> Dataset | None:
+        """None also if the dataset has changed, or has just been deleted."""
+        try:
+            return self.source.open() if self.source else None
+        except (HhodmdError, FileNotFoundError):
+            return None
+
+
+def is_small_table(name: str) -> bool:
+    entry = exports.EXPORTS[name]
+    return entry.media_type == "text/csv" and SWEEP not in entry.needs
+
+
+def figure(subject: Subject, kind: str, format: str, options: dict[str, Any]) -> bytes:
+    result = subject.result(whole_sweep=SWEEP in figures.FIGURES[kind].needs)
+    return figures.render(result, kind, format, dataset=subject.original(), **options)
+
+
+def export(subject: Subject, name: str, folder: Path, options: dict[str, Any], allowance: Allowance) -> Path:
+    # The file lasts only for its download. So only that user's other downloads count against their share of the disk.
+    size = subject.result_file.stat().st_size if exports.EXPORTS[name].holds_fields else 1
+    allowance.without(allowance.used).require_disk(size)
+    result = subject.result(whole_sweep=not is_small_table(name))
+    return exports.export(result, name, folder, dataset=subject.original(), **options)

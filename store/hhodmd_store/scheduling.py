@@ -1,0 +1,86 @@
+"""Which job starts next: users take turns, and a job waits until its memory is free."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, aliased
+
+from hhodmd_engine.runtime.machine import memory_id, usable_memory
+from hhodmd_store.settings import Settings
+from hhodmd_store.tables import DatasetRow, JobKind, JobRow, UserRow
+
+
+@dataclass(frozen=True)
+class MemoryPool:
+    """The memory that the jobs of all workers on one machine, or in one cgroup, may take together."""
+
+    name: str
+    size: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Half of what there is, since a job may take twice its estimate."""
+        return cls(memory_id(), max(usable_memory() // 2, settings.job_memory_limit))
+
+
+class Demand(NamedTuple):
+    id: str
+    owner: str
+    memory: int  # 0 until it is known
+
+
+def waiting(session: Session, limit: int, kind: JobKind | None = None) -> list[Demand]:
+    """The jobs that need only a worker and memory, the most deserving first."""
+    return [Demand(*row) for row in session.execute(_in_turn(kind).limit(limit))]
+
+
+class Queue:
+    """As one memory pool sees it, at one moment."""
+
+    def __init__(self, session: Session, pool: MemoryPool, kind: JobKind | None = None) -> None:
+        self._pool = pool
+        running = _demands().where(JobRow.status == "running", JobRow.memory_pool == pool.name)
+        self._running = [Demand(*row) for row in session.execute(running)]
+        self._passed_over: list[Demand] = []
+        self.next: Demand | None = None
+        query = _in_turn(kind).limit(1)
+        while self.next is None and (row := session.execute(query).first()):
+            if self.admits((job := Demand(*row)).memory):
+                self.next = job
+            else:
+                self._passed_over.append(job)
+                query = query.where(JobRow.owner != job.owner)
+
+    @property
+    def free_memory(self) -> int:
+        return self._pool.size - sum(job.memory for job in self._running)
+
+    def admits(self, memory: int) -> bool:
+        """A job may overtake a larger one only if that still fits as soon as the jobs older than it have ended."""
+        if not memory or self.free_memory == self._pool.size:
+            return True
+        return memory <= self.free_memory and all(
+            memory + larger.memory + sum(job.memory for job in self._running if job.id > larger.id) <= self._pool.size
+            for larger in self._passed_over
+        )
+
+
+def _demands() -> Select[str, str, int]:
+    return select(JobRow.id, JobRow.owner, func.coalesce(JobRow.memory, 0))
+
+
+@cache  # an idle worker asks twice a second, and building the query costs more than running it
+def _in_turn(kind: JobKind | None) -> Select[str, str, int]:
+    """First the user with the fewest jobs running, then the one who has waited longest; of theirs, conversions."""
+    other = aliased(JobRow)
+    running = select(func.count()).where(other.status == "running", other.owner == JobRow.owner).scalar_subquery()
+    query = (
+        _demands()
+        .join(UserRow, UserRow.name == JobRow.owner)
+        .join(DatasetRow, DatasetRow.id == JobRow.dataset_id)
+        .where(JobRow.status == "queued", (JobRow.kind == "conversion") | (DatasetRow.status != "converting"))
+        .order_by(running, UserRow.served_at, JobRow.kind.desc(), JobRow.id)
+    )
+    return query if kind is None else query.where(JobRow.kind == kind)
