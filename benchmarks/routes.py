@@ -134,7 +134,7 @@ def long_lists(server: RunningServer, folder: Path, scale: int) -> Requests:
         for field in range(54):
             (snapshot / f"field{field}").touch()
 
-    def posting(path: str, status: int, **body: Any) -> Callable[[Caller], Any]:
+    def posting(path: str, status: int, /, **body: Any) -> Callable[[Caller], Any]:
         content = json.dumps(body, separators=(",", ":"))
 
         def post(http: Caller) -> None:

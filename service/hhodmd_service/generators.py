@@ -1,5 +1,6 @@
 """Respells the contract so that stock code generators take it. Nothing changes on the wire."""
 
+import json
 from typing import Any
 
 BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -10,10 +11,18 @@ def respell(contract: dict[str, Any]) -> None:
     for schema in contract["components"]["schemas"].values():
         if _GENERATORS_OWN_NAME in schema.get("properties", {}):
             _put_last(schema, _GENERATORS_OWN_NAME)
+    _describe_defaults(contract["components"]["schemas"]["Spec"])
     for methods in contract["paths"].values():
         for operation in methods.values():
             for response in operation["responses"].values():
                 _put_bytes_first(response)
+
+
+def _describe_defaults(schema: dict[str, Any]) -> None:
+    """A generated client sends each `default` that it is told of, and the engine would take it as the user's choice."""
+    for field in schema["properties"].values():
+        if (default := field.pop("default", None)) is not None:
+            field["description"] += f" Default: {json.dumps(default)}."
 
 
 def _put_last(schema: dict[str, Any], name: str) -> None:

@@ -1,4 +1,5 @@
 import socket
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ import psutil
 import pytest
 
 from tests.manual import blocks
-from tests.ops.processes import until
+from tests.ops.processes import Process, program, reserve_port, until
 from tests.ops.site import Hhodmd, Site, running_site
 from tests.ops.work import Tone
 
@@ -21,6 +22,24 @@ LASTING = Tone(fits=40)  # long enough for a test to catch its process
 def from_the_manual(first_line):
     """The block of code that starts so."""
     return next(block for block in blocks(PAGE, r"\w+") if block.startswith(first_line))
+
+
+def tls_proxy(cleanup, folder, site):
+    """The address of an nginx that is set up as the manual says. Its certificate is in `folder`."""
+    port = reserve_port(cleanup)
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem"]
+    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-out", "certificate.pem", *names]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    server = from_the_manual("server {").replace("/etc/hhodmd", str(folder))
+    server = server.replace("listen 443", f"listen 127.0.0.1:{port}").replace("http://127.0.0.1:8765", site.url)
+    scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    alone = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
+    (folder / "nginx.conf").write_text(f"{alone} http {{ access_log access.log; {scratch} {server} }}")
+    command = [program("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+    nginx = Process(cleanup, folder / "nginx.log", command)
+    nginx.answers = (folder / "nginx.pid").exists
+    nginx.start().wait_until_up()
+    return f"https://127.0.0.1:{port}"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import psutil
 import psycopg
@@ -124,26 +125,31 @@ class Redis(Process):
         return "Ready to accept connections" in self.output()
 
 
+def _unprivileged(cleanup):
+    """A home, and options to run there, for a program that refuses to run as root. Root's test folders are closed."""
+    home = Path(cleanup.enter_context(TemporaryDirectory(prefix="hhodmd-postgres-")))
+    if os.geteuid() != 0:
+        return home, {"cwd": home}
+    shutil.chown(home, "nobody")
+    return home, {"cwd": home, "user": "nobody"}
+
+
 class Postgres(Process):
     """A new cluster, as PostgreSQL's image would make it."""
 
     last_signal = signal.SIGQUIT  # its way to crash: nothing is saved, and the next start replays the log
 
-    def __init__(self, cleanup, folder, *, user="hhodmd", password=None):
+    def __init__(self, cleanup, folder, *, user="hhodmd", password=None, prefix=()):
         self.port, password = reserve_port(cleanup), password or secrets.token_hex(8)
         self._address = f"postgresql://{user}:{password}@127.0.0.1:{self.port}"
-        # It refuses to run as root, and another user cannot enter root's test folders.
-        home = Path(cleanup.enter_context(TemporaryDirectory(prefix="hhodmd-postgres-")))
-        options = {"cwd": home, "env": os.environ | {"PGDATA": str(home / "cluster")}}
-        if os.geteuid() == 0:
-            shutil.chown(home, "nobody")
-            options["user"] = "nobody"
+        home, options = _unprivileged(cleanup)
+        options["env"] = os.environ | {"PGDATA": str(home / "cluster")}
         (home / "password").write_text(password)
         initdb = [program("initdb"), "-U", user, "-A", "scram-sha-256", "--pwfile=password", "--no-sync"]
         subprocess.run([*initdb, "--encoding=UTF8", "--locale=C"], check=True, stdout=subprocess.DEVNULL, **options)
         with (home / "cluster" / "postgresql.conf").open("a") as settings:
             settings.write("listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\n")
-        super().__init__(cleanup, folder / "postgres.log", [program("postgres"), "-p", self.port], **options)
+        super().__init__(cleanup, folder / "postgres.log", [*prefix, program("postgres"), "-p", self.port], **options)
 
     def answers(self):
         return "ready to accept connections" in self.output()
@@ -155,15 +161,39 @@ class Postgres(Process):
         return f"{self._address}/{name}"
 
 
+class PgBouncer(Process):
+    """In transaction mode, with fewer server connections than its clients open."""
+
+    def __init__(self, cleanup, folder, database_url):
+        (home, options), port, target = _unprivileged(cleanup), reserve_port(cleanup), urlsplit(database_url)
+        self.url = database_url.replace(f":{target.port}/", f":{port}/")
+        (home / "users").write_text(f'"{target.username}" "{target.password}"\n')
+        (home / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={target.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        super().__init__(cleanup, folder / "pgbouncer.log", [program("pgbouncer"), "pgbouncer.ini"], **options)
+
+    def answers(self):
+        return "process up" in self.output()
+
+
+def private_mounts():
+    """A prefix for a command whose mounts no other process sees."""
+    private = [program("unshare"), "--user", "--map-root-user", "--mount"]
+    require(subprocess.run([*private, "true"]).returncode == 0, "support for user namespaces")
+    return private
+
+
 class SmallDisk(Process):
     """A file system in memory at `folder`, which only commands that start with `prefix` can see."""
 
     def __init__(self, cleanup, folder, megabytes):
-        private = [program("unshare"), "--user", "--map-root-user", "--mount"]
-        require(subprocess.run([*private, "true"]).returncode == 0, "support for user namespaces")
         folder.mkdir()
         script = f'mount -t tmpfs -o size={megabytes}m tmpfs "$0" && echo mounted && exec sleep 3600'
-        super().__init__(cleanup, folder.with_name("disk.log"), [*private, "sh", "-c", script, folder])
+        super().__init__(cleanup, folder.with_name("disk.log"), [*private_mounts(), "sh", "-c", script, folder])
         self.start().wait_until_up()
         self.prefix = [program("nsenter"), f"--target={self.pid}", "--user", "--mount", "--preserve-credentials"]
         self.root = Path(f"/proc/{self.pid}/root{folder}")  # the way in for other processes

@@ -1,6 +1,7 @@
 """A whole installation, embedded or as in a lab, for the fault tests, the soak and the benchmarks."""
 
 import secrets
+import subprocess
 import sys
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,6 +17,7 @@ from tests.ops.processes import Postgres, Process, Redis, is_gone, reserve_port,
 from tests.server.running import Caller, environment
 
 LEASE_SECONDS = 6
+_HHODMD = [sys.executable, "-m", "hhodmd"]
 _ENDING = "INSERT INTO endings VALUES (NEW.id)"
 _RECORD_ENDINGS = {
     "sqlite": [
@@ -50,15 +52,17 @@ class Hhodmd(Process):
 class Site:
     """With `workers`, a lab: an API, Redis and PostgreSQL. Without, one `hhodmd serve`, which is API and worker."""
 
-    def __init__(self, cleanup, folder, *, workers=0, prefix=(), **settings):
+    def __init__(self, cleanup, folder, *, workers=0, prefix=(), clock=None, **settings):
         self.folder, self.data_dir, self.key = folder, folder / "data", secrets.token_hex(16)
-        self._cleanup, self._prefix = cleanup, prefix
+        self.clock, on_clock = clock, clock.prefix if clock else ()
+        self._cleanup, self._prefix = cleanup, [*prefix, *on_clock]
         self.settings = {"data_dir": self.data_dir, "api_key": self.key, "lease_seconds": LEASE_SECONDS}
         self.settings |= {"worker_threads": 1} | settings
         folder.mkdir(exist_ok=True)
         self.redis = self.postgres = None
         if workers:
-            self.redis, self.postgres = Redis(cleanup, folder).start(), Postgres(cleanup, folder).start()
+            self.redis = Redis(cleanup, folder).start()
+            self.postgres = Postgres(cleanup, folder, prefix=on_clock).start()
             database_url = self.postgres.wait_until_up().create_database("hhodmd")
             self.settings |= {"database_url": database_url, "broker_url": self.redis.url}
         port = reserve_port(cleanup)
@@ -81,6 +85,10 @@ class Site:
 
     def environment(self, **settings):
         return environment(**self.settings | settings) | {"XDG_STATE_HOME": str(self.folder / "state")}
+
+    def command(self, *arguments):
+        """What an operator's command prints."""
+        return subprocess.check_output([*self._prefix, *_HHODMD, *arguments], env=self.environment(), text=True)
 
     def readiness(self):
         with suppress(httpx.TransportError):
@@ -118,7 +126,7 @@ class Site:
         return list(self.data_dir.glob("*/*/attempt-*"))
 
     def _hhodmd(self, name, *arguments):
-        command = [*self._prefix, sys.executable, "-m", "hhodmd", *arguments]
+        command = [*self._prefix, *_HHODMD, *arguments]
         return Hhodmd(self._cleanup, self.folder / f"{name}.log", command, env=self.environment())
 
 

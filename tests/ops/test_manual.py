@@ -15,9 +15,10 @@ from hhodmd import Client
 from hhodmd_store import users
 from hhodmd_store.settings import Settings
 from tests.manual import text_of
-from tests.ops.conftest import LASTING, PAGE, from_the_manual, hold
-from tests.ops.processes import PATIENCE, Process, program, reserve_port, until
+from tests.ops.conftest import LASTING, PAGE, from_the_manual, hold, tls_proxy
+from tests.ops.processes import PATIENCE, program, until
 from tests.ops.site import Site, caller
+from tests.ops.test_files import BODY, assert_resumes, new_upload, offset, send_the_rest
 from tests.ops.work import Tone
 
 MANUAL = text_of(PAGE)
@@ -45,10 +46,10 @@ def test_the_table_lists_every_metric(embedded):
     assert set(told) == served
 
 
-def follow(heading, site, backup):
+def follow(heading, site, backup, lines=slice(None)):
     tools = os.pathsep.join(str(Path(program(name)).parent) for name in ("pg_dump", "rsync", "sqlite3"))
     variables = site.environment() | {"BACKUP": str(backup), "PATH": tools + os.pathsep + os.environ["PATH"]}
-    command = ["sh", "-c", from_the_manual(f"# {heading}")]
+    command = ["sh", "-c", "\n".join(from_the_manual(f"# {heading}").splitlines()[lines]).removesuffix("&&")]
     return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=PATIENCE)
 
 
@@ -83,24 +84,35 @@ def test_a_backup_of_a_busy_server_is_restored_elsewhere(site, cleanup, tmp_path
         Tone(30).check(alice, alice.submit(run.id, spec=Tone().spec)["id"])
 
 
+def test_a_backup_keeps_what_changes_between_the_dump_and_the_copy(site, cleanup, tmp_path):
+    kind, backup = "PostgreSQL" if site.postgres else "SQLite", tmp_path / "backup"
+    send_the_rest(site, upload := new_upload(site))
+    for worker in (idle := [worker for worker in site.workers if worker is not site.api]):
+        worker.stop()
+    sent = site.http.post("/v1/datasets?dt=0.001", content=Tone().compressed(), headers={"Prefer": "wait=0"}).json()
+    assert follow(f"Back up {kind}", site, backup, slice(-1)).returncode == 0
+    assert_resumes(site, upload)
+    original = site.start().http.get(url := f"/v1/datasets/{sent['id']}", headers={"Prefer": "wait=60"}).json()
+    assert follow(f"Back up {kind}", site, backup, slice(-1, None)).returncode == 0
+    for attempt in ("attempt-1", "attempt-2") if idle else ():  # as the copy finds them if it meets the conversion
+        (partial := backup / "data" / "datasets" / sent["id"] / attempt / ".partial-x").mkdir(parents=True)
+        (partial / "values").write_bytes(bytes(10**6))
+
+    place = {"database_url": site.postgres.create_database("restored_later")} if site.postgres else {}
+    new = Site(cleanup, tmp_path / "new", lease_seconds=2, **place)
+    assert follow(f"Restore {kind}", new, backup).returncode == 0
+    assert offset(new.start(), upload) == len(BODY)
+    assert_resumes(new, upload)
+    assert new.http.get(url, headers={"Prefer": "wait=60"}).json() == original
+    until(lambda: not list(new.store.files.dataset(sent["id"]).rglob(".partial-*")))
+
+
 @pytest.fixture
 def proxy(embedded, cleanup, tmp_path):
     """A caller who goes through nginx, set up as the manual says."""
-    port = reserve_port(cleanup)
-    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem"]
-    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-out", "certificate.pem", *names]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    server = from_the_manual("server {").replace("/etc/hhodmd", str(tmp_path))
-    server = server.replace("listen 443", f"listen 127.0.0.1:{port}").replace("http://127.0.0.1:8765", embedded.url)
-    scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    alone = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
-    (tmp_path / "nginx.conf").write_text(f"{alone} http {{ access_log access.log; {scratch} {server} }}")
-    command = [program("nginx"), "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]
-    nginx = Process(cleanup, tmp_path / "nginx.log", command)
-    nginx.answers = (tmp_path / "nginx.pid").exists
-    nginx.start().wait_until_up()
+    url = tls_proxy(cleanup, tmp_path, embedded)
     trust = ssl.create_default_context(cafile=tmp_path / "certificate.pem")
-    return cleanup.enter_context(caller(f"https://127.0.0.1:{port}", embedded.key, verify=trust))
+    return cleanup.enter_context(caller(url, embedded.key, verify=trust))
 
 
 def test_uploads_events_and_browsers_pass_through_the_tls_proxy(embedded, proxy, tmp_path):

@@ -17,10 +17,8 @@ SMALL_REQUEST_BYTES = 150e6
 
 
 def tones(count, points=32):
-    return sum(
-        wave(points=points, frequency=10.0 + 13 * tone) * np.cos(tone * np.arange(points))[:, None]
-        for tone in range(count)
-    )
+    shapes = np.cos(np.arange(count)[:, None] * np.arange(points))[..., None]
+    return sum(shape * wave(points=points, frequency=10.0 + 13 * tone) for tone, shape in enumerate(shapes))
 
 
 def rewrite_result(server, job, summary_text, member=lambda name, array: array):
@@ -40,12 +38,10 @@ def repeat_in_space(server, job, times):
         summary["spec"]["shape"][1] *= times
         return compact(summary)
 
-    rewrite_result(
-        server,
-        job,
-        summary_text,
-        lambda name, array: np.tile(array, times) if name.startswith(("mean_", "modes_")) else array,
-    )
+    def member(name, array):
+        return np.tile(array, times) if name.startswith(("mean_", "modes_")) else array
+
+    rewrite_result(server, job, summary_text, member)
 
 
 def add_pairs_of_variables(server, job, count):

@@ -221,3 +221,9 @@ def test_a_result_outlives_its_dataset_a_restart_and_a_move(tmp_path):
             assert second.http.delete(f"/v1/{path}").status_code == 204
             refused(second.http.get(f"/v1/{path}"), 404)
         assert not stored_files(second.data_dir)
+
+
+@pytest.mark.parametrize("file", ["result.npz", "exports/modes.csv"])
+def test_a_range_in_an_unknown_unit_is_ignored(server, job, file):
+    answer = server.http.get(url := f"/v1/jobs/{job}/{file}", headers={"Range": "items=0-5"})
+    assert (answer.status_code, answer.content) == (200, server.http.get(url).content)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.server.conftest import QUICK, refused
 from tests.server.running import npy
-from tests.support import wave
+from tests.support import DT, wave
 
 
 def open_run(server, shape, **description):
@@ -93,3 +93,56 @@ def test_an_npy_file_is_not_taken_for_bare_numbers(server):
 
 def test_a_file_takes_no_snapshots(server, dataset):
     refused(put(server, dataset, 0, wave()), 409)
+
+
+def timed_run(server, times, *, unchecked=False):
+    """Its address. With `unchecked`, the times are put in place as release 0.1.0 would have stored them."""
+    run = server.http.post("/v1/datasets/live", json={"shape": [32]}).json()["id"]
+    send(server, url := f"/v1/datasets/{run}", 0, DT * np.arange(len(times)) if unchecked else times).raise_for_status()
+    if unchecked:
+        np.array(times, "<f8").tofile(server.store.files.dataset(run) / "times")
+    return url
+
+
+def send(server, url, index, times):
+    body = wave(DT * (index + np.arange(len(times)))).T.tobytes()
+    return server.http.put(f"{url}/snapshots/{index}", content=body, params={"times": ",".join(map(str, times))})
+
+
+@pytest.mark.parametrize("count", [2, 60, 1100])
+@pytest.mark.parametrize("bad", [[1e300], [-1e300], [0], [5, 0]], ids=str)
+def test_a_time_that_would_spoil_the_run_is_refused(server, count, bad):
+    url = timed_run(server, DT * np.arange(1, count + 1))
+    assert "nothing was stored" in refused(send(server, url, count, bad), 422, "times")
+    send(server, url, count, [DT * (count + 1)]).raise_for_status()
+    assert server.http.post(f"{url}/seal").json()["shape"] == [1, 32, count + 1]
+
+
+def test_a_restart_may_step_back(server):
+    url = timed_run(server, DT * np.arange(60))
+    send(server, url, 60, [DT * 40]).raise_for_status()
+    assert "restart" in server.http.post(f"{url}/seal").json()["info"]["notes"][0]
+
+
+def test_a_time_step_that_would_overflow_is_refused(server):
+    run = server.http.post("/v1/datasets/live", json={"shape": [1], "description": {"dt": 1e99}}).json()["id"]
+    refused(server.http.put(f"/v1/datasets/{run}/snapshots/0", content=bytes(8 * 20)), 422, "times")
+
+
+@pytest.mark.parametrize(("place", "bad"), [(79, 0), (79, 1e300), (40, 1e300), (0, -1e300), (76, 0)])
+def test_the_good_snapshots_of_a_spoiled_run_stay_reachable(server, place, bad):
+    times = DT * np.arange(80)
+    url = timed_run(server, np.where(np.arange(80) == place, bad, times), unchecked=True)
+    sealed = server.http.post(f"{url}/seal?count=80").raise_for_status().json()
+    assert f"Snapshot(s) {place} " in sealed["info"]["notes"][0]
+    stored = np.load(io.BytesIO(server.http.get(f"{url}/snapshots?variable=v0").content))["values"]
+    np.testing.assert_array_equal(stored[:, :79], wave(times[:79]))
+    summary = server.http.get(f"/v1/jobs/{server.run(sealed['id'], d=2, svd_tol=1e-3)['id']}/result").json()
+    assert summary["clusters"][0]["modes"][0]["frequency"] == pytest.approx(10, rel=1e-3)
+
+
+def test_a_run_from_a_later_release_is_refused(server):
+    url = timed_run(server, [0, 1, 2])
+    layout = server.store.files.dataset(url.rpartition("/")[2]) / "live.json"
+    layout.write_text('{"version": 2, "frames": []}')
+    assert "Upgrade hhodmd" in refused(server.http.post(f"{url}/seal"), 422)

@@ -1,6 +1,7 @@
 """The rules that keep jobs and files safe, tried on the store itself, where every interleaving can be staged."""
 
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,10 +12,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event, select, text, update
 
 from hhodmd_engine import Description, HhodmdError
-from hhodmd_store import datasets, housekeeping, intake, jobs, leases, uploads, users
+from hhodmd_store import datasets, health, housekeeping, intake, jobs, leases, sketches, uploads, users
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import JobRequest
 from hhodmd_store.problems import Refusal, problem
+from hhodmd_store.scheduling import MemoryPool
 from hhodmd_store.settings import Settings
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow
@@ -100,6 +102,43 @@ def test_users_take_turns(store):
         order.append(job.owner)
         leases.fail(store, job, problem("limit", "Enough."))
     assert order == ["alice", "bob", "carol", "alice", "bob", "alice", "alice"]
+
+
+def test_small_jobs_overtake_a_large_one_only_while_it_loses_nothing(store):
+    store.memory_pool = MemoryPool("machine", 100)
+    for user, needs in (("alice", [60]), ("bob", [70]), ("carol", [20, 20])):
+        dataset = add_dataset(store, user)
+        for memory in needs:
+            job = submit(store, dataset, user)
+            with store.writing() as session:
+                session.get_one(JobRow, job).memory = memory
+    first, second = leases.claim(store), leases.claim(store)
+    assert (first.owner, second.owner, leases.claim(store)) == ("alice", "carol", None)
+    leases.fail(store, first, problem("limit", "Enough."))
+    assert leases.claim(store).owner == "bob"
+    store.memory_pool = MemoryPool("a machine too small for it", 10)
+    assert leases.claim(store).owner == "carol"
+
+
+def test_the_api_takes_the_memory_limit_of_its_workers_unless_it_has_its_own(store):
+    with open_store(store.files.root, job_memory_limit="9TB") as worker:
+        health.check_in(worker, "large")
+    with open_store(store.files.root, job_memory_limit="1GB") as strict:
+        assert (health.job_memory_limit(store), health.job_memory_limit(strict)) == (9e12, 1e9)
+
+
+def test_sketches_take_a_tenth_of_the_disk_and_the_least_used_go_first(store):
+    homes = [store.files.dataset(add_dataset(store)) / "cache" for _ in range(3)]
+    for home in homes:
+        (home / ".partial-x").mkdir(parents=True)
+        with (home / "sketch-0.npz").open("wb") as sparse:
+            sparse.truncate(shutil.disk_usage(home).total // 25)
+    submit(store, homes[0].parent.name)
+    leases.claim(store)
+    housekeeping.tidy(store)
+    kept = [sorted(path.name for path in home.iterdir()) for home in homes]
+    assert kept == [[".partial-x", "sketch-0.npz"], [], ["sketch-0.npz"]]
+    sketches.evict(store.files, float("inf"))
 
 
 def test_a_stale_attempt_can_change_nothing(store):

@@ -109,3 +109,14 @@ def test_the_protocols_refusals(server):
 def test_a_bad_filename_is_refused(server, metadata):
     response = server.http.post("/v1/uploads", headers=TUS | {"Upload-Length": "1", "Upload-Metadata": metadata})
     refused(response, 422, "Upload-Metadata")
+
+
+def test_an_imported_upload_takes_no_space_once_its_dataset_is_deleted(server):
+    body = npy(wave())
+    headers = {"Tus-Resumable": "1.0.0", "Content-Type": "application/offset+octet-stream"}
+    upload = server.http.post("/v1/uploads", content=body, headers=headers | {"Upload-Length": str(len(body))}).json()
+    dataset = server.http.post("/v1/datasets/import", json={"upload": upload["id"], "description": {"dt": 1}}).json()
+    file = server.store.files.upload(upload["id"])
+    assert file.samefile(server.store.files.dataset(dataset["id"]) / "source")
+    server.http.delete(f"/v1/datasets/{dataset['id']}").raise_for_status()
+    assert not file.exists()

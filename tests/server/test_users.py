@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.server.conftest import QUICK, refused
+from hhodmd_store import users
+from tests.server.conftest import QUICK, refused, stored_files
 from tests.server.running import environment, npy, start_server
 from tests.support import wave
 
@@ -15,8 +16,8 @@ TUS = {"Tus-Resumable": "1.0.0"}
 UNKNOWN = "0" * 32
 
 
-def keys(server, *arguments):
-    command = [sys.executable, "-m", "hhodmd", "keys", *arguments, "--data-dir", str(server.data_dir)]
+def keys(server, *arguments, group="keys"):
+    command = [sys.executable, "-m", "hhodmd", group, *arguments, "--data-dir", str(server.data_dir)]
     return subprocess.run(command, env=environment(), capture_output=True, text=True)
 
 
@@ -93,6 +94,38 @@ def test_shared_things_can_be_read_and_not_changed(server, operations):
         assert carol.patch(path, json={"shared": False}).json()["shared"] is False
         refused(dave.get(path), 404)
     assert dave.get(f"/v1/jobs/{own['id']}/result").status_code == 200
+
+
+def test_the_administrator_withdraws_what_a_revoked_user_left_without_reading_it(server):
+    leaver, colleague = server.user("leaver"), server.user("stayer")
+    shared, private = possessions(leaver, shared=True), possessions(leaver, shared=False)
+    paths = [f"/v1/datasets/{shared['dataset_id']}", f"/v1/jobs/{shared['job_id']}"]
+    refused(server.http.patch(paths[0], json={"shared": False}), 403)
+    refused(server.http.delete(paths[0]), 403)
+    users.revoke_keys(server.store, "leaver")
+    for path in paths:
+        refused(colleague.patch(path, json={"shared": False}), 403)
+        assert "Stop sharing" in server.http.get(path.removeprefix("/v1")).text
+        assert server.http.patch(path, json={"shared": False}).json()["shared"] is False
+        for user in (server.http, colleague):
+            refused(user.get(path), 404)
+        for again in (True, False):
+            refused(server.http.patch(path, json={"shared": again}), 404)
+        assert server.http.delete(path).status_code == 204
+    refused(server.http.get(f"/v1/jobs/{private['job_id']}/result"), 404)
+
+
+def test_the_command_unshares_and_frees_all_of_a_revoked_user(server):
+    before, colleague = stored_files(server.data_dir), server.user("remainer")
+    ids = possessions(server.user("graduate"), shared=True)
+    assert "keys revoke graduate" in keys(server, "purge", "graduate", "--yes", group="users").stderr
+    assert "shares 2 dataset(s) and job(s)" in keys(server, "revoke", "graduate").stderr
+    assert re.search(r"graduate  \S+ KB  2 shared  revoked", keys(server, "list", group="users").stdout)
+    assert "2 dataset(s)" in keys(server, "unshare", "graduate", group="users").stdout
+    refused(colleague.get(f"/v1/datasets/{ids['dataset_id']}"), 404)
+    assert "Freed" in keys(server, "purge", "graduate", "--yes", group="users").stdout
+    assert stored_files(server.data_dir) <= before
+    assert server.user("graduate").get("/v1/me").json()["storage_used"] == 0
 
 
 def test_users_share_no_idempotency_keys_and_no_caches(server):

@@ -148,6 +148,35 @@ def test_a_colleague_signs_in_at_a_shared_link_and_sees_that_view(open_page, ser
     expect(colleague.get_by_label("Your key")).to_be_visible()
 
 
+def test_shared_data_stay_in_sight_when_the_result_is_private_again(open_page, server):
+    author, colleague = server.client(key := server.new_key("sharer")), server.user("onlooker")
+    job, page = analysed_on(author, wave()), open_page(key)
+    page.goto(f"/jobs/{job['id']}")
+    for press in ("Share the result", "Share the data", "Stop sharing the result"):
+        page.get_by_role("button", name=press).click()
+    expect(page.locator(".heading")).to_contain_text("result private, data shared with the lab")
+    expect(page.get_by_role("button", name="Stop sharing the data")).to_be_visible()
+    page.goto("/")
+    page.get_by_role("region", name="What you share").get_by_role("button", name="Stop sharing the data").click()
+    expect(page.get_by_role("region", name="What you share")).to_have_count(0)
+    assert colleague.get(f"/v1/datasets/{job['dataset']}").status_code == 404
+
+    failed = author.submit(author.upload(np.where(wave() > 0.99, np.nan, 1))["id"], wait=60, shared=True)
+    page.goto(f"/jobs/{failed['id']}")
+    page.get_by_role("button", name="Stop sharing the result").click()
+    expect(page.locator("main")).to_contain_text("private")
+
+
+def test_event_source_stops_by_itself_after_a_jobs_end(page, job):
+    page.goto("/")
+    follow = """(url) => new Promise((done) => {
+        const [source, seen] = [new EventSource(url), []];
+        source.addEventListener("job", ({ data }) => seen.push(JSON.parse(data).status) > 1 && done(seen));
+        source.onerror = () => source.readyState === EventSource.CLOSED && done(seen);
+    })"""
+    assert page.evaluate(follow, f"/v1/jobs/{job['id']}/events") == ["succeeded"]
+
+
 def test_the_printed_link_signs_in(open_page, server):
     page = open_page(key=None)
     page.goto(server.signin_link())
