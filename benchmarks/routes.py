@@ -138,15 +138,24 @@ def long_lists(server: RunningServer, folder: Path, scale: int) -> Requests:
         content = json.dumps(body, separators=(",", ":"))
 
         def post(http: Caller) -> None:
-            if (answer := http.post(path, content=content, headers={"Prefer": "wait=0"})).status_code != status:
+            if (
+                answer := http.post(path, content=content, headers={"Prefer": "wait=0", "Idempotency-Key": new_id()})
+            ).status_code != status:
                 raise RuntimeError(answer.text)
 
         return post
+
+    run = server.http.post("/v1/datasets/live", json={"shape": [count], "description": description}).json()["id"]
+
+    def append(http: Caller) -> None:
+        http.put(f"/v1/datasets/{run}/snapshots/0", content=bytes(24 * count)).raise_for_status()
+        http.post(f"/v1/datasets/{run}/seal").raise_for_status()
 
     importing = partial(posting, "/v1/datasets/import")
     return {
         "1.5 million weights as JSON: import": importing(201, dataset=file, description=description),
         "the same: open a live run": posting("/v1/datasets/live", 201, shape=[count], description=description),
+        "the same: append to it and seal it": append,
         "the same, given as units": importing(422, dataset=file, description={"units": description["weights"]}),
         "a folder of 135,000 files: import": importing(201, path=str(folder / "case")),
         "1,000 datasets of 540 variables: list, first page and metrics": getting(

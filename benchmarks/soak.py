@@ -7,79 +7,31 @@ import argparse
 import random
 import re
 import shutil
-import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-import psutil
-
+from benchmarks.faults import EMBEDDED, HARMLESS, LAB, Fault
 from hhodmd import Client
 from hhodmd_store import users
-from tests.ops.processes import PATIENCE, until
-from tests.ops.site import LEASE_SECONDS, Site, caller, running_site
+from tests.ops.host import FEW_DESCRIPTORS, Clock
+from tests.ops.processes import PATIENCE, SmallDisk, until
+from tests.ops.site import Site, caller
 from tests.ops.work import Tone
 from tests.support import DT
 
 USERS = ("ada", "bo", "cy")
-Fault = Callable[[Site, random.Random], None]
-
-
-def kill_child(site: Site, dice: random.Random) -> None:
-    with suppress(IndexError, psutil.NoSuchProcess):  # its job ended just now
-        dice.choice(site.computing())[1].kill()
-
-
-def kill_worker(site: Site, dice: random.Random) -> None:
-    dice.choice(site.workers).kill()
-
-
-def terminate_worker(site: Site, dice: random.Random) -> None:
-    dice.choice(site.workers).stop(signal.SIGTERM)
-
-
-def freeze_worker(site: Site, dice: random.Random) -> None:
-    dice.choice(site.workers).freeze()
-    time.sleep(1.5 * LEASE_SECONDS)
-
-
-def kill_api(site: Site, dice: random.Random) -> None:
-    site.api.kill()
-
-
-def kill_redis(site: Site, dice: random.Random) -> None:
-    site.redis.kill()
-    time.sleep(dice.uniform(0, 3))
-
-
-def flush_redis(site: Site, dice: random.Random) -> None:
-    site.redis.client.flushall()
-
-
-def crash_postgresql(site: Site, dice: random.Random) -> None:
-    site.postgres.stop(signal.SIGQUIT)
-    time.sleep(dice.uniform(0, 1.5 * LEASE_SECONDS))
-
-
-def repeat_messages(site: Site, dice: random.Random) -> None:
-    for job in site.sql("SELECT id FROM jobs ORDER BY id DESC LIMIT 20"):
-        site.store.broker.wake(job)
-
-
-EMBEDDED_FAULTS = [kill_child, kill_worker, terminate_worker, freeze_worker]
-LAB_FAULTS = [*EMBEDDED_FAULTS, kill_api, kill_redis, flush_redis, crash_postgresql, repeat_messages]
 
 
 class Soak:
     def __init__(self, site: Site, seed: int, jobs: int, faults: int) -> None:
         self.site, self.seed = site.record_endings(), seed
         self.keys = [users.create_key(site.store, name) for name in USERS]
-        dice, kinds = random.Random(seed), LAB_FAULTS if site.postgres else EMBEDDED_FAULTS
+        dice, kinds = random.Random(seed), LAB if site.postgres else EMBEDDED
         self.tones = [Tone(5 + 100 * number / jobs, fits=dice.randint(1, 30)) for number in range(jobs)]
         self.faults: list[Fault] = [kinds[number % len(kinds)] for number in range(faults)]
         dice.shuffle(self.faults)
@@ -87,19 +39,28 @@ class Soak:
 
     def run(self) -> list[str]:
         """What went wrong. Each fault meets its own share of the jobs, on their way in or being computed."""
+        wrong = []
         with ThreadPoolExecutor(len(USERS)) as senders:
             for number, fault in enumerate(self.faults, 1):
                 dice = random.Random(f"{self.seed} {number}")
                 until(lambda: self.backlog() <= 2 * len(USERS))
-                for job in range(len(self.submitted), len(self.tones) * number // len(self.faults)):
+                for job in range(first := len(self.submitted), len(self.tones) * number // len(self.faults)):
                     self.submitted.append(senders.submit(self.submit, job))
                 until(lambda: self.site.computing() or not self.backlog())
                 time.sleep(dice.uniform(0, 0.2))
                 print(f"fault {number}: {fault.__name__}, with {self.backlog()} job(s) unfinished", flush=True)
                 fault(self.site, dice)
                 self.site.start()
+                if fault in HARMLESS:
+                    wrong += [f"{fault.__name__} interrupted job {job}" for job in self.interrupted(first)]
         until(lambda: not self.backlog())
-        return [*filter(None, map(self.wrong_with, range(len(self.tones)))), *self.wrong_overall()]
+        return [*wrong, *filter(None, map(self.wrong_with, range(len(self.tones)))), *self.wrong_overall()]
+
+    def interrupted(self, first: int) -> set[str]:
+        """Of the jobs from number `first` on, once they have ended."""
+        until(lambda: not self.backlog())
+        sent = {future.result() for future in self.submitted[first:]}
+        return sent & set(self.site.sql("SELECT id FROM jobs WHERE interruptions > 0"))
 
     def backlog(self) -> int:
         with self.site.store.reading() as session:  # which waits for no frozen or busy writer
@@ -131,26 +92,33 @@ class Soak:
             if len(stored) != len(self.tones):
                 wrong.append(f"{len(stored)} {noun} are stored, for {len(self.tones)} sent")
         with suppress(AssertionError):
-            until(lambda: not site.attempt_folders())
-        return wrong + [f"{folder} was left behind" for folder in site.attempt_folders()]
+            until(lambda: not self.leftovers())
+        return wrong + [f"{folder} was left behind" for folder in self.leftovers()]
+
+    def leftovers(self) -> list[Path]:
+        return [*self.site.attempt_folders(), *self.site.files.glob("datasets/*/*/.partial-*")]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--jobs", type=int, default=200)
-    parser.add_argument("--faults", type=int, default=30)
+    parser.add_argument("--faults", type=int, default=34)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--embedded", action="store_true", help="one `hhodmd serve`, instead of a lab with two workers")
     options = parser.parse_args()
     if not 1 <= options.faults <= options.jobs:
         parser.error("give at least one fault, and no more faults than jobs")
     folder, began = Path(mkdtemp(prefix="hhodmd-soak-")), time.monotonic()
-    print(f"Logs and data are in {folder}, and stay there if anything goes wrong.", flush=True)
+    print(f"Logs are in {folder}, and stay there if anything goes wrong.", flush=True)
     # No job is to blame for these faults, so none may run out of attempts.
     settings = {"max_attempts": 2 * options.faults + 1, "worker_jobs": 2}
-    with running_site(folder, workers=0 if options.embedded else 2, **settings) as site:
+    with ExitStack() as cleanup:
+        (tmpdir := folder / ("long" * 21)).mkdir()
+        host = {"clock": Clock(cleanup), "prefix": [*FEW_DESCRIPTORS, "env", f"TMPDIR={tmpdir}"]}
+        lab = {} if options.embedded else {"workers": 2, "disk": SmallDisk(cleanup, folder / "data", megabytes=512)}
+        site = Site(cleanup, folder, **host, **lab, **settings).start()
         wrong = Soak(site, options.seed, options.jobs, options.faults).run()
-        repeated = len(site.sql("SELECT id FROM jobs WHERE attempt > 1"))
+        repeated = len(site.sql("SELECT id FROM jobs WHERE attempt - false_starts > 1"))
     seconds = time.monotonic() - began
     print(f"{options.jobs} jobs, {options.faults} faults, {repeated} jobs started again, {seconds:.0f} s.")
     print("\n".join(wrong) or "Every result is right, and every job ended once.")

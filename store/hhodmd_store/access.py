@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
+from pydantic import BaseModel
+from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Text, cast, exists, func, select
 from sqlalchemy.orm import Session
 
@@ -95,8 +97,10 @@ class Idempotency:
     request_digest: str | None
 
     @classmethod
-    def of(cls, key: str | None, request: str) -> Self:
-        return cls(key, key and hashlib.sha256(request.encode()).hexdigest())
+    def of(cls, key: str | None, request: str | BaseModel) -> Self:
+        return cls(
+            key, key and hashlib.sha256(request.encode() if isinstance(request, str) else to_json(request)).hexdigest()
+        )
 
     def earlier(self, session: Session, table: type[Thing], user: str) -> Thing | None:
         """What the same request made before."""

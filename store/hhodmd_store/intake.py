@@ -24,7 +24,7 @@ def admit(
     if source.needs_conversion() or source.snapshots_in_header(description) > LONG_RECORD:
         dataset.status = "converting"
     else:
-        info = source.prepare(staged / OUTPUT, limits=ReadLimits(max_bytes=store.settings.max_upload_size))
+        info = source.prepare(staged / OUTPUT, description, limits=ReadLimits(max_bytes=store.settings.max_upload_size))
         dataset.status, dataset.info = "ready", info.model_dump(mode="json")
     return datasets.add(store, dataset, staged, idempotency)
 
@@ -34,7 +34,7 @@ def import_dataset(
 ) -> DatasetRow:
     """Fill in and store `dataset`, which names its owner; or return what the same request made before."""
     user = dataset.owner
-    idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
+    idempotency = Idempotency.of(idempotency_key, request)
     with store.reading() as session:
         if earlier := idempotency.earlier(session, DatasetRow, user):
             return earlier

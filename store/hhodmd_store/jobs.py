@@ -20,7 +20,7 @@ from hhodmd_store.tables import DatasetRow, JobRow, new_id
 
 
 def submit(store: Store, user: str, request: JobRequest, idempotency_key: str | None = None) -> JobRow:
-    idempotency = Idempotency.of(idempotency_key, request.model_dump_json())
+    idempotency = Idempotency.of(idempotency_key, request)
     with store.reading() as session:
         if earlier := idempotency.earlier(session, JobRow, user):
             return earlier

@@ -37,7 +37,7 @@ def open_run(store: Store, user: str, request: LiveRequest, idempotency_key: str
             snapshot_count=0,
             info=Recording.create(staged, request.shape, request.description).outline(0).model_dump(mode="json"),
         )
-        return datasets.add(store, dataset, staged, Idempotency.of(idempotency_key, request.model_dump_json()))
+        return datasets.add(store, dataset, staged, Idempotency.of(idempotency_key, request))
 
 
 def size_check(store: Store, allowance: Allowance, dataset_id: str, index: int) -> Callable[[int], None]:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
@@ -25,11 +26,8 @@ _SHORT = 100_000
 _FOR_FILES = ("times", "time_axis", "time_variable", "key", "times_key", "weights_key", "shape")
 
 
-class _Versioned(BaseModel):
+class Layout(BaseModel):
     version: int
-
-
-class Layout(_Versioned):
     shape: list[int]
     description: Description
 
@@ -43,17 +41,17 @@ class Recording:
     def create(cls, home: Path, shape: list[int], description: Description) -> Self:
         _check(shape, description)
         recording = cls(home, Layout(version=FORMAT_VERSION, shape=shape, description=description))
-        (home / _LAYOUT).write_text(recording.layout.model_dump_json(exclude_none=True), encoding="utf-8")
+        (home / _LAYOUT).write_bytes(to_json(recording.layout, exclude_none=True))
         recording.values_file.touch()
         recording.times_file.touch()
         return recording
 
     @classmethod
     def load(cls, home: Path) -> Self:
-        text = (home / _LAYOUT).read_bytes()
-        if (version := _Versioned.model_validate_json(text).version) > FORMAT_VERSION:
+        stored = from_json((home / _LAYOUT).read_bytes())
+        if (version := stored["version"]) > FORMAT_VERSION:
             raise DataError(f"The live run is stored in format {version}, from a newer release. Upgrade hhodmd.")
-        return cls(home, Layout.model_validate_json(text))
+        return cls(home, Layout.model_validate(stored))
 
     @property
     def values_file(self) -> Path:

@@ -8,6 +8,8 @@ from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from pydantic_core import to_json
+
 from hhodmd_engine import readers
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.readers.arrays.npy import Header
@@ -58,7 +60,7 @@ class Source:
 
     def record(self, description: Description) -> None:
         """Store how it is to be read and, for an import by path, the state of its files."""
-        self.description_file.write_text(description.model_dump_json(exclude_none=True), encoding="utf-8")
+        self.description_file.write_bytes(to_json(description, exclude_none=True))
         if self.path is not None:
             marks = imports.mark(self.path, self.import_roots)
             with (self.home / _MARKS).open("w", encoding="utf-8") as file:
@@ -82,13 +84,15 @@ class Source:
         except (ValueError, LookupError, ArithmeticError):
             return 0
 
-    def prepare(self, folder: Path, *, limits: readers.ReadLimits, progress: Progress | None = None) -> DatasetInfo:
+    def prepare(
+        self, folder: Path, description: Description, *, limits: readers.ReadLimits, progress: Progress | None = None
+    ) -> DatasetInfo:
         root = None
         if self.path is not None:
             deque(imports.files_of(self.path, self.import_roots), 0)  # a link may have been added since the import
             root = next((root for root in self.import_roots if self.path.is_relative_to(root)), None)
         info = readers.prepare(
-            self.file, self.description(), folder, filename=self.filename, limits=limits, progress=progress, root=root
+            self.file, description, folder, filename=self.filename, limits=limits, progress=progress, root=root
         )
         self.require_unchanged()
         return info

@@ -124,8 +124,8 @@ class JobRow(Owned):
     progress: Mapped[float] = mapped_column(default=0.0)
     attempt: Mapped[int] = mapped_column(default=0)
     interruptions: Mapped[int] = mapped_column(default=0)  # attempts that died; one handed back is not among them
-    false_starts: Mapped[int] = mapped_column(server_default="0")  # attempts that the host could not take on
-    heartbeats: Mapped[int] = mapped_column(server_default="0")  # an attempt holds its lease while this grows
+    false_starts: Mapped[int] = mapped_column(default=0)  # attempts that the host could not take on
+    heartbeats: Mapped[int] = mapped_column(default=0)  # an attempt holds its lease while this grows
     memory: Mapped[int | None]  # bytes: the estimate, or the most that it has been seen to use
     memory_pool: Mapped[str | None]  # of the worker that last started it
     started_at: Mapped[float | None]

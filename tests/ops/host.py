@@ -54,17 +54,20 @@ def cgroup(folder, files):
 
 
 @contextmanager
-def idle_connections(site, count):
+def idle_connections(port, count, sending=""):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * count, hard)), hard))
     with ExitStack() as stack:
-        address = ("127.0.0.1", site.http.base_url.port)
-        yield [stack.enter_context(socket.create_connection(address, timeout=60)) for _ in range(count)]
+        address = ("127.0.0.1", port)
+        connections = [stack.enter_context(socket.create_connection(address, timeout=60)) for _ in range(count)]
+        for connection in connections if sending else ():
+            connection.sendall(sending.encode())
+        yield connections
 
 
 @contextmanager
 def out_of_descriptors(server):
-    """It keeps those that it has, and can open no more. The limit also bounds one call of poll."""
+    """It keeps those that it has, and can open no more."""
     process = psutil.Process(server.pid)
     soft, hard = process.rlimit(psutil.RLIMIT_NOFILE)
     process.rlimit(psutil.RLIMIT_NOFILE, (3, hard))

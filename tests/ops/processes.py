@@ -192,7 +192,7 @@ class SmallDisk(Process):
 
     def __init__(self, cleanup, folder, megabytes):
         folder.mkdir()
-        script = f'mount -t tmpfs -o size={megabytes}m tmpfs "$0" && echo mounted && exec sleep 3600'
+        script = f'mount -t tmpfs -o size={megabytes}m tmpfs "$0" && echo mounted && exec sleep infinity'
         super().__init__(cleanup, folder.with_name("disk.log"), [*private_mounts(), "sh", "-c", script, folder])
         self.start().wait_until_up()
         self.prefix = [program("nsenter"), f"--target={self.pid}", "--user", "--mount", "--preserve-credentials"]

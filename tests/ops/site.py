@@ -52,10 +52,11 @@ class Hhodmd(Process):
 class Site:
     """With `workers`, a lab: an API, Redis and PostgreSQL. Without, one `hhodmd serve`, which is API and worker."""
 
-    def __init__(self, cleanup, folder, *, workers=0, prefix=(), clock=None, **settings):
+    def __init__(self, cleanup, folder, *, workers=0, prefix=(), clock=None, disk=None, **settings):
         self.folder, self.data_dir, self.key = folder, folder / "data", secrets.token_hex(16)
         self.clock, on_clock = clock, clock.prefix if clock else ()
-        self._cleanup, self._prefix = cleanup, [*prefix, *on_clock]
+        self._cleanup, self._prefix = cleanup, [*(disk.prefix if disk else ()), *prefix, *on_clock]
+        self.files = disk.root if disk else self.data_dir  # as this process sees them
         self.settings = {"data_dir": self.data_dir, "api_key": self.key, "lease_seconds": LEASE_SECONDS}
         self.settings |= {"worker_threads": 1} | settings
         folder.mkdir(exist_ok=True)
@@ -123,7 +124,7 @@ class Site:
         return Counter(self.sql("SELECT job FROM endings"))
 
     def attempt_folders(self):
-        return list(self.data_dir.glob("*/*/attempt-*"))
+        return list(self.files.glob("*/*/attempt-*"))
 
     def _hhodmd(self, name, *arguments):
         command = [*self._prefix, *_HHODMD, *arguments]

@@ -36,7 +36,7 @@ def add_sketch(home, size, name="sketch-0.npz"):
 
 def test_a_lone_user_gets_the_disk_and_one_of_several_leaves_some(cleanup, tmp_path):
     disk = SmallDisk(cleanup, tmp_path / "data", megabytes=64)
-    site = Site(cleanup, tmp_path, prefix=disk.prefix).start()
+    site = Site(cleanup, tmp_path, disk=disk).start()
     alice = user(site, cleanup, "alice")
     home = disk.root / "datasets" / alice.upload(Tone().values())["id"]
     sketch = add_sketch(home, 5 * 2**20)
@@ -56,7 +56,7 @@ def test_a_lone_user_gets_the_disk_and_one_of_several_leaves_some(cleanup, tmp_p
 
 def test_a_job_that_meets_a_full_disk_gets_the_space_of_the_sketches(cleanup, tmp_path):
     disk = SmallDisk(cleanup, tmp_path / "data", megabytes=64)
-    site = Site(cleanup, tmp_path, workers=1, prefix=disk.prefix).start()
+    site = Site(cleanup, tmp_path, workers=1, disk=disk).start()
     home = disk.root / "datasets" / site.http.upload(Tone().values())["id"]
     held = hold(site)
     sketch = add_sketch(home, 6 * 2**20)

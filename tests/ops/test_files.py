@@ -112,7 +112,7 @@ def fill(file, *, leaving=0):
 @pytest.mark.parametrize("kind", WORKERS)
 def test_a_full_disk_is_refused_clearly_and_loses_nothing(cleanup, tmp_path, kind):
     disk = SmallDisk(cleanup, tmp_path / "data", megabytes=64)
-    site = Site(cleanup, tmp_path, workers=min(WORKERS[kind], 1), prefix=disk.prefix, lease_seconds=60).start()
+    site = Site(cleanup, tmp_path, workers=min(WORKERS[kind], 1), disk=disk, lease_seconds=60).start()
     http, filler = site.http, disk.root / "filler"
     kept, spare = (Tone().check(http, Tone().submit(http)) for _ in range(2))
     upload, before = new_upload(site), stored_files(disk.root)

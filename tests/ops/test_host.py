@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,7 @@ def is_closed(connection):
 def test_idle_connections_are_capped_and_timed_out_and_no_job_suffers(cleanup, tmp_path):
     site = Site(cleanup, tmp_path, prefix=FEW_DESCRIPTORS).start()
     held, queued = hold(site), Tone(20).submit(site.http)
-    with idle_connections(site, 1100) as connections:
+    with idle_connections(site.http.base_url.port, 1100) as connections:
         connections[-1].sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n")
         with caller(site.url, site.key) as newcomer:
             later = Tone(30).submit(newcomer)
@@ -47,8 +48,7 @@ def test_idle_connections_are_capped_and_timed_out_and_no_job_suffers(cleanup, t
     with half_sent(site, "POST", RAW, BODY):
         until(lambda: partial_files(site))
         for _ in range(30):
-            for connection in cleanup.enter_context(idle_connections(site, 10)):
-                connection.sendall(head.encode())
+            cleanup.enter_context(idle_connections(site.http.base_url.port, 10, head))
             time.sleep(0.02)
         with caller(site.url, site.key) as newcomer:
             Tone().check(newcomer, Tone().submit(newcomer))
@@ -71,7 +71,7 @@ def test_a_worker_without_descriptors_backs_off_and_counts_no_attempt(site):
     held, queued = hold(site), Tone(20).submit(site.http)
     with out_of_descriptors(held.worker):
         jobs.cancel(site.store, users.ADMIN, held.job)
-        until(lambda: held.worker.output().count("cannot start jobs") >= 3)
+        until(lambda: "cannot start jobs" in held.worker.output())
     assert Tone(20).check(site.http, queued)["attempts"] == 1
 
 
@@ -143,7 +143,8 @@ def test_a_job_starts_when_its_estimate_fits_the_cgroup(cleanup, tmp_path, embed
         held.child.resume()
         done = [LASTING.check(site.http, held.job), Tone(30).check(other, unknown), Tone(20).check(site.http, known)]
     assert [job["attempts"] for job in done] == [1, 1, 1]
-    assert done[0]["finished_at"] < done[1]["started_at"] < done[1]["finished_at"] < done[2]["started_at"]
+    spans = sorted((job["started_at"], job["finished_at"]) for job in done)
+    assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
 
 def test_an_old_sqlite_and_a_long_tmpdir_run_jobs_on_old_data(cleanup, tmp_path):

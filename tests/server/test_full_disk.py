@@ -12,7 +12,7 @@ from tests.support import wave
 def test_with_no_byte_left_deleting_works_and_a_new_server_says_why_it_cannot_start(tmp_path):
     with ExitStack() as cleanup:
         disk = SmallDisk(cleanup, tmp_path / "data", megabytes=64)
-        http = Site(cleanup, tmp_path, prefix=disk.prefix).start().http
+        http = Site(cleanup, tmp_path, disk=disk).start().http
         for dataset in [http.upload(wave())["id"] for _ in range(5)]:
             fill(disk.root / "filler")
             assert http.delete(f"/v1/datasets/{dataset}").status_code == 204

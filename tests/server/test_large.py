@@ -2,9 +2,7 @@
 
 import io
 import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy as np
 import psutil
@@ -14,6 +12,7 @@ from hypothesis import strategies as st
 
 from hhodmd_engine import load
 from hhodmd_store.results import _emptied
+from tests.ops.host import idle_connections
 from tests.server.conftest import QUICK, pair, refused
 from tests.server.large import SMALL_REQUEST_BYTES, add_pairs_of_variables, drain, repeat_in_space, tones, watching
 from tests.server.running import eventually, npy
@@ -109,11 +108,8 @@ def test_abandoned_figures_are_dropped_and_users_take_turns(server):
     def logged(status):
         return server.log.read_text().count(f"GET {animation} {status}")
 
-    with ExitStack() as stack:
-        for _ in range(20):
-            connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.http.base_url.port)))
-            head = f"GET {animation}?dpi=300 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {keys['impatient']}\r\n\r\n"
-            connection.sendall(head.encode())
+    head = f"GET {animation}?dpi=300 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {keys['impatient']}\r\n\r\n"
+    with idle_connections(server.http.base_url.port, 20, head):
         for path in ("exports/modes.csv", "figures/spectrum?dpi=30"):
             patient.get(f"/v1/jobs/{job}/{path}").raise_for_status()
         impatient.get(f"/v1/jobs/{job}/exports/modes.csv").raise_for_status()

@@ -92,7 +92,8 @@ def _perform(work: Work, progress: Progress) -> Done:
     work.folder.mkdir(parents=True, exist_ok=True)
     info = None
     if work.spec is None:
-        info = work.source.prepare(work.folder, limits=work.limits, progress=progress).model_dump(mode="json")
+        read = work.source.prepare(work.folder, work.source.description(), limits=work.limits, progress=progress)
+        info = read.model_dump(mode="json")
     else:
         _analyse(work, work.spec, progress)
     sync_tree(work.folder)

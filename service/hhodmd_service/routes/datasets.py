@@ -11,6 +11,7 @@ from hhodmd_engine.schema.errors import SpecError
 from hhodmd_service.arrays import ARRAY_RESPONSE, Download, Format, Point, Variable, chosen, indices
 from hhodmd_service.depends import DatasetValues, Id, IdempotencyKey, StoreDep, User, VisibleDataset, scratch
 from hhodmd_service.errors import documented
+from hhodmd_service.long_bodies import LongBodyRoute
 from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers, description_from, description_parameters
 from hhodmd_service.receiving import RAW_BODY, receive
@@ -24,7 +25,7 @@ from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow
 
-router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+router = APIRouter(prefix="/v1/datasets", route_class=LongBodyRoute, tags=["datasets"])
 
 _SMALL_BYTES = 64 * 2**20
 _SMALL_WAIT_SECONDS = 30

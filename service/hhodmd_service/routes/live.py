@@ -5,12 +5,13 @@ from fastapi.concurrency import run_in_threadpool
 
 from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, scratch
 from hhodmd_service.errors import documented
+from hhodmd_service.long_bodies import LongBodyRoute
 from hhodmd_service.query import EXACT_QUERY, Numbers
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_store import live, quotas
 from hhodmd_store.documents import DatasetDocument, LiveRequest
 
-router = APIRouter(prefix="/v1/datasets", tags=["live runs"], dependencies=EXACT_QUERY)
+router = APIRouter(prefix="/v1/datasets", route_class=LongBodyRoute, tags=["live runs"], dependencies=EXACT_QUERY)
 
 
 @router.post("/live", status_code=201, responses=documented(403, 413, 422, 507))
