@@ -17,6 +17,7 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connecti
 _UNREAD_SECONDS = 600  # for a client that has stopped reading its answer
 _MOST_CONNECTIONS = 2048
 _DESCRIPTORS_FOR_EACH = 4  # its socket, the files of its request, and a share for the database and the jobs
+_MOST_PIPELINED = 100  # requests that wait on one connection; Uvicorn would read on, and hold any number
 _MAX_HEAD_BYTES = 2**20
 _USUAL_HEAD_BYTES, _ALL_HEADS_BYTES = 2**16, 32 * 2**20
 _UNREADABLE = problem(
@@ -66,6 +67,8 @@ class Protocol(HttpToolsProtocol):
         self._head_bytes, self._used_at = None, time.monotonic()
         self._await_the_client(answering=True)
         super().on_headers_complete()
+        if len(self.pipeline) > _MOST_PIPELINED:
+            self._drop()
 
     def on_body(self, body: bytes) -> None:
         if not self._is_answering and self._user:  # many clients read a refusal only when they have sent everything

@@ -38,3 +38,12 @@ def cap_memory(resources: Resources) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")  # if the machine runs out, lose this and not the server
+
+
+def is_at_memory_cap() -> bool:
+    """Whether a thread's stack might no longer fit."""
+    try:
+        bytes(_RESERVED_PER_THREAD // 4)
+    except MemoryError:
+        return True
+    return False

@@ -6,6 +6,7 @@ import time
 from math import inf
 
 from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
 
 from hhodmd_store.database import OUTAGES
 from hhodmd_store.documents import Readiness
@@ -39,13 +40,20 @@ def check_out(store: Store, worker_id: str) -> None:
         session.execute(delete(WorkerRow).filter_by(id=worker_id))
 
 
+def largest_job_memory(store: Store, session: Session, *, only_recent: bool = True) -> int:
+    """The highest of the workers' limits, or 0."""
+    query = select(func.max(WorkerRow.job_memory_limit))
+    if only_recent:
+        query = query.where(func.abs(WorkerRow.seen_at - store.database.now(session)) <= WorkerRow.lease_seconds)
+    return int(session.scalar(query) or 0)
+
+
 def job_memory_limit(store: Store) -> int:
     """Unless it is set here, that of the largest worker: the API's own machine or container may be a small one."""
-    if "job_memory_limit" not in store.settings.model_fields_set:
-        with store.reading() as session:
-            if largest := session.scalar(select(func.max(WorkerRow.job_memory_limit))):
-                return int(largest)
-    return store.settings.job_memory_limit
+    if "job_memory_limit" in store.settings.model_fields_set:
+        return store.settings.job_memory_limit
+    with store.reading() as session:
+        return largest_job_memory(store, session, only_recent=False) or store.settings.job_memory_limit
 
 
 class WorkerWatch:

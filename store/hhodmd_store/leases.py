@@ -29,7 +29,7 @@ def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
     while _has_work(store, kind):
         with store.writing() as session:
             store.database.lock(session, pool.name)
-            if (job := Queue(session, pool, kind).next) is None:
+            if (job := Queue(store, session, kind).next) is None:
                 return None
             user = session.get_one(UserRow, job.owner, with_for_update=True)
             still_queued = update(JobRow).filter_by(id=job.id, status="queued")
@@ -49,7 +49,7 @@ def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
 
 def _has_work(store: Store, kind: JobKind | None) -> bool:
     with store.reading() as session:
-        return Queue(session, store.memory_pool, kind).next is not None
+        return Queue(store, session, kind).next is not None
 
 
 def reserve_memory(store: Store, attempt: JobRow, memory: int) -> bool:
@@ -57,7 +57,7 @@ def reserve_memory(store: Store, attempt: JobRow, memory: int) -> bool:
     with store.writing() as session:
         store.database.lock(session, store.memory_pool.name)
         session.execute(update(JobRow).where(*_is_attempt(attempt)).values(memory=None))
-        admitted = Queue(session, store.memory_pool).admits(memory)
+        admitted = Queue(store, session).admits(memory)
         session.execute(update(JobRow).where(*_is_attempt(attempt)).values(memory=memory))
     return admitted
 

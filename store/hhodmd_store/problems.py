@@ -131,6 +131,8 @@ DISK_FULL = problem(
 
 def is_host_trouble(error: BaseException | None) -> bool:
     """The process or the system is out of file descriptors, processes or buffers, which passes."""
+    if isinstance(error, RuntimeError):
+        return str(error) == "can't start new thread"
     return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOBUFS)
 
 

@@ -1,28 +1,14 @@
 """Which job starts next: users take turns, and a job waits until its memory is free."""
 
-from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, aliased
 
-from hhodmd_engine.runtime.machine import memory_id, usable_memory
-from hhodmd_store.settings import Settings
+from hhodmd_store import health
+from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobKind, JobRow, UserRow
-
-
-@dataclass(frozen=True)
-class MemoryPool:
-    """The memory that the jobs of all workers on one machine, or in one cgroup, may take together."""
-
-    name: str
-    size: int
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        """Half of what there is, since a job may take twice its estimate."""
-        return cls(memory_id(), max(usable_memory() // 2, settings.job_memory_limit))
 
 
 class Demand(NamedTuple):
@@ -37,10 +23,12 @@ def waiting(session: Session, limit: int, kind: JobKind | None = None) -> list[D
 
 
 class Queue:
-    """As one memory pool sees it, at one moment."""
+    """As one worker sees it, at one moment."""
 
-    def __init__(self, session: Session, pool: MemoryPool, kind: JobKind | None = None) -> None:
-        self._pool = pool
+    def __init__(self, store: Store, session: Session, kind: JobKind | None = None) -> None:
+        self._pool = pool = store.memory_pool
+        # Jobs in this range are left to a worker that has the memory for them.
+        self._too_large = range(store.settings.job_memory_limit + 1, health.largest_job_memory(store, session) + 1)
         running = _demands().where(JobRow.status == "running", JobRow.memory_pool == pool.name)
         self._running = [Demand(*row) for row in session.execute(running)]
         self._passed_over: list[Demand] = []
@@ -50,7 +38,7 @@ class Queue:
             if self.admits((job := Demand(*row)).memory):
                 self.next = job
             else:
-                self._passed_over.append(job)
+                self._passed_over += [] if job.memory in self._too_large else [job]
                 query = query.where(JobRow.owner != job.owner)
 
     @property
@@ -59,6 +47,8 @@ class Queue:
 
     def admits(self, memory: int) -> bool:
         """A job may overtake a larger one only if that still fits as soon as the jobs older than it have ended."""
+        if memory in self._too_large:
+            return False
         if not memory or self.free_memory == self._pool.size:
             return True
         return memory <= self.free_memory and all(

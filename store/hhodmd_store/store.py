@@ -12,7 +12,7 @@ from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store.broker import Broker
 from hhodmd_store.database import Database
 from hhodmd_store.files import Files, remove
-from hhodmd_store.scheduling import MemoryPool
+from hhodmd_store.memory_pool import MemoryPool
 from hhodmd_store.settings import Settings
 from hhodmd_store.tables import TrashRow, new_id
 

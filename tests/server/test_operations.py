@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -75,6 +76,17 @@ def test_an_overlong_head_is_a_problem(server, head):
     with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=30) as connection:
         connection.sendall(b"GET " + head)
         assert b"urn:hhodmd:bad-request" in connection.recv(1000)
+
+
+def test_a_connection_with_endless_requests_waiting_is_dropped(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n" * 1000)
+        answers = b""
+        with suppress(ConnectionResetError):
+            while piece := connection.recv(2**16):
+                answers += piece
+    assert answers.count(b"200 OK") < 1000
+    assert server.http.get("/healthz").status_code == 200
 
 
 def test_two_embedded_servers_in_one_process_keep_apart_and_stop(tmp_path, monkeypatch):

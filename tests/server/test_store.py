@@ -15,11 +15,11 @@ from hhodmd_engine import Description, HhodmdError
 from hhodmd_store import datasets, health, housekeeping, intake, jobs, leases, sketches, uploads, users
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import JobRequest
+from hhodmd_store.memory_pool import MemoryPool
 from hhodmd_store.problems import Refusal, problem
-from hhodmd_store.scheduling import MemoryPool
 from hhodmd_store.settings import Settings
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow
+from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow, WorkerRow
 from tests.server.conftest import stored_files
 from tests.server.running import npy
 from tests.support import wave
@@ -125,6 +125,18 @@ def test_the_api_takes_the_memory_limit_of_its_workers_unless_it_has_its_own(sto
         health.check_in(worker, "large")
     with open_store(store.files.root, job_memory_limit="1GB") as strict:
         assert (health.job_memory_limit(store), health.job_memory_limit(strict)) == (9e12, 1e9)
+
+
+def test_a_small_worker_leaves_a_large_job_to_a_large_one_while_that_lives(store):
+    large, modest = submit(store, add_dataset(store)), submit(store, add_dataset(store, "bob"), "bob")
+    with store.writing() as session:
+        session.get_one(JobRow, large).memory = 8 * 10**12
+    with open_store(store.files.root, job_memory_limit="9TB") as worker:
+        health.check_in(worker, "large")
+    leases.fail(store, claimed := leases.claim(store), problem("limit", "Enough."))
+    assert (claimed.id, leases.claim(store)) == (modest, None)
+    change(store, WorkerRow, seen_at=0)
+    assert leases.claim(store).id == large
 
 
 def test_sketches_take_a_tenth_of_the_disk_and_the_least_used_go_first(store):

@@ -1,8 +1,9 @@
 """What runs in the child process. It knows files and a pipe, and nothing of the database or the broker."""
 
 import errno
+import sys
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hhodmd_engine.data.plan import make_plan
 from hhodmd_engine.readers import ReadLimits
 from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.schema.spec import Spec
-from hhodmd_store.child_limits import cap_memory, die_with_parent
+from hhodmd_store.child_limits import cap_memory, die_with_parent, is_at_memory_cap
 from hhodmd_store.files import RESULT, remove, sync_tree
 from hhodmd_store.problems import Problem, explain, is_host_trouble, problem
 from hhodmd_store.sources import Source
@@ -68,23 +69,28 @@ Report = Step | Estimate | Done | Failed | OutOfMemory | HostTrouble
 
 
 def main(work: Work, reports: Connection, lifeline: Connection) -> None:
-    die_with_parent(lifeline)
-    cap_memory(work.resources)
     try:
+        die_with_parent(lifeline)
+        cap_memory(work.resources)
         if work.estimate_first and work.spec is not None:
-            reports.send(Estimate(make_plan(work.source.open(), work.spec, work.resources).memory_bytes))
+            anywhere = replace(work.resources, memory_limit=sys.maxsize)  # a larger worker may take it
+            reports.send(Estimate(make_plan(work.source.open(), work.spec, anywhere).memory_bytes))
         outcome: Report = _perform(work, lambda stage, share: reports.send(Step(stage, float(share))))
-    except MemoryError:
-        outcome = OutOfMemory()
     except Exception as error:
-        fault = problem("internal", f"hhodmd failed with {type(error).__name__}. Its operator's log has the details.")
-        if isinstance(error, OSError) and is_host_trouble(error) and error.errno != errno.EMFILE:  # its own descriptors
-            outcome = HostTrouble(str(error))
-        elif known := explain(error):
-            outcome = Failed(known)
-        else:
-            outcome = Failed(fault, traceback.format_exc())
+        outcome = _failure(error)
     reports.send(outcome)
+
+
+def _failure(error: Exception) -> Report:
+    # A thread also fails to start at the job's own cap on memory, and the descriptors of this process are its own.
+    if isinstance(error, MemoryError) or (is_host_trouble(error) and is_at_memory_cap()):
+        return OutOfMemory()
+    if is_host_trouble(error) and getattr(error, "errno", None) != errno.EMFILE:
+        return HostTrouble(str(error))
+    if known := explain(error):
+        return Failed(known)
+    fault = problem("internal", f"hhodmd failed with {type(error).__name__}. Its operator's log has the details.")
+    return Failed(fault, traceback.format_exc())
 
 
 def _perform(work: Work, progress: Progress) -> Done:
