@@ -126,7 +126,8 @@ class Result:
             return self.exponents[self._summary.variables[name].cluster]
         if name not in self.names:
             raise unknown_variable(name, self.names)
-        return Exponents(np.zeros(0, complex), not np.iscomplexobj(self.source.fields(name)[0]), len(self.times))
+        real = not np.iscomplexobj(self.source.fields(name)[0])
+        return Exponents(np.zeros(0, complex), real, self._summary.spec.shape[-1])
 
     def _steps(self, times: ArrayLike | None) -> Reals:
         spec = self._summary.spec
@@ -148,9 +149,9 @@ class Result:
         return tuple(point)
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Open a saved result. The file is mapped, so only what is asked for is read."""
-    return Result(read_result(Path(path)))
+def load(path: str | PathLike[str], *, summary: Summary | None = None) -> Result:
+    """Open a saved result. The file is mapped, so only what is asked for is read; not its `summary`, if given."""
+    return Result(read_result(Path(path), summary))
 
 
 def _chosen(index: int | Sequence[int] | slice | None, count: int, name: str) -> Indices:

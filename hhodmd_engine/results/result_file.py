@@ -60,21 +60,21 @@ def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str,
             progress("saving", done / len(positions))
 
 
-def read_result(path: Path) -> Contents:
+def read_result(path: Path, summary: Summary | None) -> Contents:
     try:
-        return from_npz(MappedNpz(path), path.name)
+        return from_npz(MappedNpz(path), path.name, summary)
     except (BadZipFile, KeyError):
         raise DataError(
             f"{path.name} is not a whole hhodmd result. Download or save it again; if it holds data, analyse it."
         ) from None
 
 
-def from_npz(npz: MappedNpz, filename: str) -> Contents:
+def from_npz(npz: MappedNpz, filename: str, summary: Summary | None = None) -> Contents:
     if (version := int(npz["format_version"])) > FORMAT_VERSION:
         raise DataError(
             f"{filename} has result format {version}, and this hhodmd reads up to {FORMAT_VERSION}. Upgrade hhodmd."
         )
-    summary = Summary.model_validate_json(str(npz["summary"]))
+    summary = summary or Summary.model_validate_json(str(npz["summary"]))
     source = _StoredFields(npz)
     real, snapshots = not np.iscomplexobj(npz["mean_0"]), summary.spec.shape[-1]
     exponents = [Exponents(npz[f"log_mu_{cluster}"], real, snapshots) for cluster in range(len(summary.clusters))]

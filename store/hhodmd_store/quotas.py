@@ -5,23 +5,24 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
+from hhodmd_store.disk_space import Allowance
 from hhodmd_store.documents import Account
-from hhodmd_store.room import Room
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, UploadRow, UserRow
+from hhodmd_store.tables import DatasetRow, JobRow, KeyRow, UploadRow, UserRow
+from hhodmd_store.users import ADMIN
 
 
-def room(store: Store, user: str, *, retry_of: str | None = None) -> Room:
-    """A retry needs no room for the dataset that its Idempotency-Key, `retry_of`, has made already."""
+def allowance(store: Store, user: str, *, retry_of: str | None = None) -> Allowance:
+    """A retry needs no space for the dataset that its Idempotency-Key, `retry_of`, has made already."""
     with store.reading() as session:
-        found = _room(store, session, session.get_one(UserRow, user))
+        found = _allowance(store, session, session.get_one(UserRow, user))
         earlier = retry_of and session.scalar(select(DatasetRow.size).filter_by(owner=user, idempotency_key=retry_of))
-    return replace(found, quota=None) if earlier else found
+    return replace(found, quota=None, has_company=False) if earlier else found
 
 
-def locked_room(store: Store, session: Session, user: str) -> Room:
+def locked_allowance(store: Store, session: Session, user: str) -> Allowance:
     """Also makes this user's other additions wait until the session ends."""
-    return _room(store, session, session.get_one(UserRow, user, with_for_update=True))
+    return _allowance(store, session, session.get_one(UserRow, user, with_for_update=True))
 
 
 def counted_already(session: Session, dataset: DatasetRow) -> int:
@@ -34,22 +35,37 @@ def account(store: Store, name: str) -> Account:
         user = session.get_one(UserRow, name)
         return Account(
             name=name,
-            storage_used=_used(session, name),
+            storage_used=stored_bytes(session, name),
             storage_quota=_quota(store, user),
             webhook_secret=user.webhook_secret,
         )
 
 
-def _room(store: Store, session: Session, user: UserRow) -> Room:
-    quota = _quota(store, user)
-    return Room(int(store.settings.max_upload_size), quota, used=0 if quota is None else _used(session, user.name))
+def _allowance(store: Store, session: Session, user: UserRow) -> Allowance:
+    quota, has_company = _quota(store, user), _has_company(session, user.name)
+    return Allowance(
+        files=store.files,
+        user=user.name,
+        largest_upload=int(store.settings.max_upload_size),
+        quota=quota,
+        used=stored_bytes(session, user.name) if has_company or quota is not None else 0,
+        has_company=has_company,
+    )
+
+
+def _has_company(session: Session, user: str) -> bool:
+    """The administrator always exists, and counts only with data of their own."""
+    others = exists().where(KeyRow.owner != user)
+    if user != ADMIN:
+        return bool(session.scalar(select(others | exists().where(DatasetRow.owner == ADMIN))))
+    return bool(session.scalar(select(others)))
 
 
 def _quota(store: Store, user: UserRow) -> int | None:
     return store.settings.storage_quota if user.quota is None else user.quota
 
 
-def _used(session: Session, user: str) -> int:
+def stored_bytes(session: Session, user: str) -> int:
     sums = (
         select(func.sum(DatasetRow.size)).where(DatasetRow.owner == user),
         select(func.sum(JobRow.size)).where(JobRow.owner == user),

@@ -1,6 +1,7 @@
 """The rules that keep jobs and files safe, tried on the store itself, where every interleaving can be staged."""
 
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,16 +9,17 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import event, text, update
+from sqlalchemy import event, select, text, update
 
 from hhodmd_engine import Description, HhodmdError
-from hhodmd_store import datasets, housekeeping, intake, jobs, leases, uploads, users
+from hhodmd_store import datasets, health, housekeeping, intake, jobs, leases, sketches, uploads, users
 from hhodmd_store.access import Idempotency
 from hhodmd_store.documents import JobRequest
+from hhodmd_store.memory_pool import MemoryPool
 from hhodmd_store.problems import Refusal, problem
 from hhodmd_store.settings import Settings
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow
+from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow, WorkerRow
 from tests.server.conftest import stored_files
 from tests.server.running import npy
 from tests.support import wave
@@ -37,7 +39,7 @@ def store(tmp_path):
 
 def add_dataset(store, user="alice", body=None):
     users.add_user(store, user)
-    with store.files.scratch() as staged:
+    with store.files.scratch(user) as staged:
         (staged / "source").write_bytes(body or npy(wave()))
         row = DatasetRow(owner=user, filename="wave")
         return intake.admit(store, row, staged, Description(dt=1), Idempotency(None, None)).id
@@ -58,8 +60,10 @@ def change(store, table, **values):
 
 
 def expire_leases(store):
-    change(store, JobRow, lease_until=0)
-    leases.release_expired(store)
+    with store.reading() as session:
+        running = session.scalars(select(JobRow).filter_by(status="running")).all()
+    for job in running:
+        leases.release(store, job, "its worker stopped answering", only_if_silent=True)
 
 
 def test_the_migrations_build_the_tables(store):
@@ -100,10 +104,61 @@ def test_users_take_turns(store):
     assert order == ["alice", "bob", "carol", "alice", "bob", "alice", "alice"]
 
 
+def test_small_jobs_overtake_a_large_one_only_while_it_loses_nothing(store):
+    store.memory_pool = MemoryPool("machine", 100)
+    for user, needs in (("alice", [60]), ("bob", [70]), ("carol", [20, 20])):
+        dataset = add_dataset(store, user)
+        for memory in needs:
+            job = submit(store, dataset, user)
+            with store.writing() as session:
+                session.get_one(JobRow, job).memory = memory
+    first, second = leases.claim(store), leases.claim(store)
+    assert (first.owner, second.owner, leases.claim(store)) == ("alice", "carol", None)
+    leases.fail(store, first, problem("limit", "Enough."))
+    assert leases.claim(store).owner == "bob"
+    store.memory_pool = MemoryPool("a machine too small for it", 10)
+    assert leases.claim(store).owner == "carol"
+
+
+def test_the_api_takes_the_memory_limit_of_its_workers_unless_it_has_its_own(store):
+    with open_store(store.files.root, job_memory_limit="9TB") as worker:
+        health.check_in(worker, "large")
+    with open_store(store.files.root, job_memory_limit="1GB") as strict:
+        assert (health.job_memory_limit(store), health.job_memory_limit(strict)) == (9e12, 1e9)
+
+
+def test_a_small_worker_leaves_a_large_job_to_a_large_one_while_that_lives(store):
+    large, modest = submit(store, add_dataset(store)), submit(store, add_dataset(store, "bob"), "bob")
+    with store.writing() as session:
+        session.get_one(JobRow, large).memory = 8 * 10**12
+    with open_store(store.files.root, job_memory_limit="9TB") as worker:
+        health.check_in(worker, "large")
+    leases.fail(store, claimed := leases.claim(store), problem("limit", "Enough."))
+    assert (claimed.id, leases.claim(store)) == (modest, None)
+    change(store, WorkerRow, seen_at=0)
+    assert leases.claim(store).id == large
+
+
+def test_sketches_take_a_tenth_of_the_disk_and_the_least_used_go_first(store):
+    homes = [store.files.dataset(add_dataset(store)) / "cache" for _ in range(3)]
+    for home in homes:
+        (home / ".partial-x").mkdir(parents=True)
+        with (home / "sketch-0.npz").open("wb") as sparse:
+            sparse.truncate(shutil.disk_usage(home).total // 25)
+    submit(store, homes[0].parent.name)
+    leases.claim(store)
+    housekeeping.tidy(store)
+    kept = [sorted(path.name for path in home.iterdir()) for home in homes]
+    assert kept == [[".partial-x", "sketch-0.npz"], [], ["sketch-0.npz"]]
+    sketches.evict(store.files, float("inf"))
+
+
 def test_a_stale_attempt_can_change_nothing(store):
     job = submit(store, add_dataset(store))
     stale = leases.claim(store)
-    leases.release_expired(store)
+    leases.LeaseWatch(store).release_expired()
+    assert leases.heartbeat(store, stale, "sketching", 0.5)
+    leases.release(store, stale, "it was silent until just now", only_if_silent=True)
     assert leases.heartbeat(store, stale, "sketching", 0.5)
     expire_leases(store)
     fresh = leases.claim(store)
@@ -142,7 +197,7 @@ def test_jobs_wait_for_a_conversion_and_share_its_failure(store):
     job = submit(store, add_dataset(store, body=b"t,u\n"))
     conversion = leases.claim(store)
     assert (conversion.kind, leases.claim(store)) == ("conversion", None)
-    assert [row.id for row in jobs.page(store, "alice")] == [job]
+    assert [row.id for row in jobs.page(store, "alice").rows] == [job]
     leases.fail(store, conversion, problem("invalid-data", "No rows."))
     assert jobs.get(store, "alice", job).error["detail"] == "No rows."
 
@@ -182,7 +237,7 @@ def test_only_abandoned_files_are_cleared(store):
     before = stored_files(store.files.root)
     housekeeping.tidy(store)
     assert before - stored_files(store.files.root) == {left, store.files.upload(abandoned.id)}
-    assert [row.id for row in uploads.page(store, "alice", cursor=None, limit=9)] == [active.id, finished.id]
+    assert [row.id for row in uploads.page(store, "alice", cursor=None, limit=9).rows] == [active.id, finished.id]
 
 
 def test_retention_removes_what_is_old_and_not_in_use(store):
@@ -194,8 +249,8 @@ def test_retention_removes_what_is_old_and_not_in_use(store):
     recent = add_dataset(store)
     with closing(Store(store.settings.model_copy(update={"retention_days": 7}))) as strict:
         housekeeping.tidy(strict)
-    assert [row.id for row in datasets.page(store, "alice")] == [recent, needed]
-    assert [row.id for row in jobs.page(store, "alice")] == [queued]
+    assert [row.id for row in datasets.page(store, "alice").rows] == [recent, needed]
+    assert [row.id for row in jobs.page(store, "alice").rows] == [queued]
     assert not store.files.dataset(old).exists()
     with pytest.raises(Refusal):
         jobs.get(store, "alice", done)
