@@ -1,7 +1,5 @@
 """What every benchmark shares: the flame at any grid, the yardstick G, and the measuring of time and memory."""
 
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +14,7 @@ import numpy as np
 import psutil
 
 from examples.flame.expand_flame import expand
-from tests.support import ROOT, SHARED_DATA
+from tests.support import FLAME_LIBRARY
 
 DT = 1e-3
 GIVEN = {"d": 10, "svd_tol": 6e-4}  # the paper's settings for its Database 3
@@ -55,18 +53,8 @@ class Bench:
             nx, ny = max(nx // 8, 8), max(ny // 8, 8)
         path = self.folder / f"flame_{nx}x{ny}.npy"
         if not path.exists():
-            expand(flame_library(), path, nx, ny, "float64")
+            expand(FLAME_LIBRARY, path, nx, ny, "float64")
         return path, path.with_suffix(".names.txt").read_text().split()
-
-
-def flame_library() -> Path:
-    """From the test data if they are there; otherwise built once with Cantera, which takes two minutes."""
-    if (given := SHARED_DATA / "flame" / "flame_20hz.npz").exists():
-        return given
-    built = ROOT / "examples" / "flame" / "flame_20hz.npz"
-    if not built.exists():
-        subprocess.run([sys.executable, built.with_name("make_flame.py"), "--out", built], check=True)
-    return built
 
 
 def gram_seconds(path: Path) -> float:

@@ -8,24 +8,24 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = Path(os.environ.get("HHODMD_TEST_DATA", ROOT.parent / "shared" / "data"))
+FLAME_LIBRARY = ROOT / "examples" / "flame" / "flame_20hz.npz"
 DT = 1e-3
 
 
 def shared(relative):
     """A public data set, which the project may read but not hold."""
     path = SHARED_DATA / relative
-    if not path.exists():
-        pytest.skip(f"{relative} is not there: point HHODMD_TEST_DATA at the public data sets")
+    require(path.exists(), f"The public data set {relative}, in the folder that HHODMD_TEST_DATA names,")
     return path
 
 
 def require(found, what):
-    """Skip a test whose program is missing, but never in CI."""
+    """Skip a test whose program or data are missing, but never in CI."""
     if found:
         return found
     if os.environ.get("CI"):
-        pytest.fail(f"{what} is not installed")
-    pytest.skip(f"{what} is not installed")
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing")
 
 
 def wave(times=None, points=32, frequency=10.0):

@@ -16,7 +16,6 @@ from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows
 
 MOST_COMPARED = 256  # further variables join the cluster of the nearest among so many
 _MOST_PARTS = 6  # of a continuum
-_REPRODUCED = 0.75  # the mean of Jaccard's index from which Hennig (2007) calls a cluster stable
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ def by_dynamics(signatures: Signatures, resampled: "Resampled", count: int | Non
         return Grouping([np.zeros(1, np.intp)], np.ones(1), "single")
     compared, nearest = _spread_out(signatures, max(MOST_COMPARED, count or 0))
     own, others = _Comparison(signatures[compared]), [_Comparison(each) for each in resampled.signatures(compared)]
-    parts = 2 if count or own.continuum is None else _finest_reproduced(own, others, np.bincount(nearest))
+    parts = 2 if count or own.continuum is None else _best_reproduced(own, others, np.bincount(nearest))
     groups = own.groups(count, parts)
     return Grouping(
         groups=[np.flatnonzero(np.isin(nearest, group)) for group in groups],
@@ -126,20 +125,19 @@ def _spread_out(signatures: Signatures, most: int) -> tuple[Indices, Indices]:
     return np.unique(nearest, return_inverse=True)
 
 
-def _finest_reproduced(own: _Comparison, others: list[_Comparison], weights: Indices) -> int:
-    """The most parts of the continuum that other data reproduce, or else those best reproduced. None is a catch-all."""
+def _best_reproduced(own: _Comparison, others: list[_Comparison], weights: Indices) -> int:
+    """The number of parts of the continuum that other data reproduce best, of those that leave no catch-all."""
     continuum = own.continuum
     assert continuum is not None
-    merits = {}
-    for count in range(2, min(_MOST_PARTS, len(continuum)) + 1):
+
+    def merit(count: int) -> tuple[bool, float]:
         parts = own.parts(continuum, count)
         sizes = np.array([weights[part].sum() for part in parts])
-        agreement = np.mean([_overlaps(parts, other.parts(continuum, count)) @ sizes for other in others]) / sizes.sum()
-        balanced = 2 * sizes.max() <= weights.sum() + 1
-        merits[count] = (balanced, min(agreement, _REPRODUCED), count)
-        if balanced and count >= own.tree(continuum).most_groups:
-            break
-    return max(merits, key=merits.__getitem__)
+        agreement = np.mean([_overlaps(parts, other.parts(continuum, count)) @ sizes for other in others])
+        return bool(sizes.max() <= (weights.sum() + 1) // 2), float(agreement)
+
+    # Parts of one or two variables would be reproduced whatever the data.
+    return max(range(2, int(np.clip(len(continuum) // 4, 2, _MOST_PARTS)) + 1), key=merit)
 
 
 def _overlaps(groups: list[Indices], others: list[Indices]) -> Reals:

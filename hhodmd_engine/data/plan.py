@@ -8,12 +8,14 @@ from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
-from hhodmd_engine.runtime.resources import WORKING_COPIES, Resources
+from hhodmd_engine.runtime.resources import SPILL_BYTES, WORKING_COPIES, Resources
 from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_variable
 from hhodmd_engine.schema.spec import Spec
 
 _BASE_BYTES = 64 * 2**20
 _MODEST_RANK = 20  # the true rank is known only after the sketch, and is checked then
+_MOST_ROWS = 120
+LONGEST_CALIBRATED_DELAY = 400  # by the paper's method, whose delay matrix is decomposed in full
 _LARGE_MATRIX = 1000
 
 
@@ -43,14 +45,15 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
         raise too_many_clusters(spec.clusters, len(names))
     precise = any(tol is not None and tol < GRAM_PRECISION for tol in spec.svd_tols)
 
-    side = min(count, len(names) * prod(dataset.space))
-    delay_rows = longest_delay * min(side, _MODEST_RANK)
-    delay_side = min(delay_rows, count - longest_delay + 1)
+    points, number = prod(dataset.space), 16 if dataset.values.dtype.kind == "c" else 8
+    side = min(count, len(names) * points)
     snapshot_entries = side * (count if precise else side)
-    delay_entries = delay_side * (max(delay_rows, count) if precise else delay_side)
-    entries = max(snapshot_entries, delay_entries, _MODEST_RANK * count)
-    memory = _BASE_BYTES + WORKING_COPIES * entries * (16 if dataset.values.dtype.kind == "c" else 8)
-    if delay_entries > snapshot_entries:
+    delay_side, delay_entries = _delay_matrix(spec, side, count, precise=precise)
+    # The sketch and its sample, while they are too small to go to a scratch file; and the rows of a fit.
+    held = min(len(names) * min(points, count) * count * number, SPILL_BYTES) * 2
+    fit_entries = 2 * min(_MODEST_RANK + side, _MOST_ROWS) * count
+    memory = _BASE_BYTES + held + WORKING_COPIES * number * max(snapshot_entries, delay_entries, fit_entries)
+    if delay_entries > max(snapshot_entries, fit_entries):
         resources.require(memory, f"d={longest_delay} on {count} snapshots", "Lower d, or use fewer snapshots.", "d")
     resources.require(
         memory,
@@ -65,6 +68,16 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
         large_matrices=max(side, delay_side) > _LARGE_MATRIX,
         memory_bytes=memory,
     )
+
+
+def _delay_matrix(spec: Spec, side: int, count: int, *, precise: bool) -> tuple[int, int]:
+    """The smaller side, and the entries held, of the paper's. Our method forms none that is large."""
+    if spec.refine:
+        return 0, 0
+    delay = max(d or min(count // 2, LONGEST_CALIBRATED_DELAY) for d in spec.delays)
+    rows = delay * min(side, _MODEST_RANK)
+    smaller = min(rows, count - delay + 1)
+    return smaller, smaller * (max(rows, count) if precise else smaller)
 
 
 def too_many_clusters(clusters: int | None, variables: int) -> SpecError:

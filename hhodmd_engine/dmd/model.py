@@ -33,6 +33,7 @@ class Model:
     snapshots_svd: Svd  # of the scaled variables from which the exponents came
     projection: Projection | None = None
     problem: Problem | None = None  # of our method: the whitened rows that it was fitted to
+    limited_by_noise: bool = False  # rather than by d or the tolerance
     held: Array | None = None  # the modes whose exponents it was given
     measured: bool = False  # small errors were taken from the data
     energies: Reals | None = None  # (variable, mode_count), where the sketch cannot give them: with a projection

@@ -35,7 +35,7 @@ def starting_exponents(snapshots: Svd, record: Record, d: int, tol: float, *, pr
             break
     # One step above the best, since elimination can drop a mode later, but nothing adds one.
     order = orders[min(best + 1, len(orders) - 1)]
-    return Start(_of_order(delayed, order, record), found, limited_by_noise=order < most)
+    return Start(_of_order(delayed, order, record), found, limited_by_noise=orders[best] < most)
 
 
 def _of_order(delayed: Svd, order: int, record: Record) -> Exponents:

@@ -25,14 +25,20 @@ class Shared:
     present: Array  # (variable, exponent)
     exclusive: Reals  # bins to either side in which any other mode would only fit one realisation of a noise
 
-    def replacing(self, exponents: Exponents, variables: Indices) -> tuple[Exponents, Array]:
-        """A start for these variables, with each shared exponent in place of its counterpart; and which those are."""
-        shown = self.present[np.searchsorted(self.variables, variables)].any(axis=0)
-        log_mu, snapshots = self.log_mu[shown], exponents.snapshots
-        gaps = np.abs(exponents.log_mu[:, None] - log_mu) * snapshots
+    def replacing(self, exponents: Exponents, variables: Indices, *, adding: bool) -> tuple[Exponents, Array]:
+        """A start for these variables, with each shared exponent in place of its counterpart; and which those are.
+
+        One that has no counterpart is left out, unless `adding`.
+        """
+        log_mu = self.log_mu[self.present[np.searchsorted(self.variables, variables)].any(axis=0)]
+        gaps = np.abs(exponents.log_mu[:, None] - log_mu) * exponents.snapshots
         counterparts = (gaps < 2 * np.pi) & (gaps == gaps.min(axis=0, initial=np.inf))
-        free = exponents[~counterparts.any(axis=1) & self.allows(exponents)]
-        return free.joined(log_mu), np.arange(len(free) + len(log_mu)) >= len(free)
+        allowed = self.allows(exponents)
+        free, held = (
+            exponents[~counterparts.any(axis=1) & allowed],
+            log_mu[counterparts.any(axis=0) | adding | (not allowed.all())],
+        )
+        return free.joined(held), np.arange(len(free) + len(held)) >= len(free)
 
     def allows(self, exponents: Exponents) -> Array:
         gaps = np.abs(exponents.log_mu.imag[:, None] - self.log_mu.imag) * exponents.snapshots / (2 * np.pi)

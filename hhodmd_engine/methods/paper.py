@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from hhodmd_engine.data.plan import LONGEST_CALIBRATED_DELAY
 from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.dmd.delay import delay_svd
@@ -28,7 +29,6 @@ from hhodmd_engine.sketch.active import ActivePoints
 from hhodmd_engine.sketch.build import build_sketch
 from hhodmd_engine.sketch.sketch import Sketch
 
-LONGEST_CALIBRATED_DELAY = 400  # the paper's delay matrix is decomposed in full
 _MOST_REPEATS = 50
 _SVDS_KEPT = 16
 

@@ -99,6 +99,7 @@ class _Fit:
             ranks=[scaled.ratio_rank(settings.svd_tol)],
             delay_rank=start.delay_rank,
             snapshots_svd=scaled,
+            limited_by_noise=start.limited_by_noise,
             problem=replace(problem, floor=float((least / variances).sum())),
         )
         return self.optimised(unfinished, settings, shared)
@@ -107,7 +108,8 @@ class _Fit:
         problem, exponents, held = start.problem, start.exponents, np.zeros(len(start.exponents), bool)
         assert problem is not None
         if shared:
-            exponents, held = shared.replacing(exponents, self.variables)
+            # Where d and svd_tol have set the order, it stays.
+            exponents, held = shared.replacing(exponents, self.variables, adding=start.limited_by_noise)
         best, held = best_order(problem.at(exponents), settings.max_modes or most_modes(self.record), held)
         kept = held | (shared.allows(best.exponents) if shared else True)
         exponents = best.exponents[kept]

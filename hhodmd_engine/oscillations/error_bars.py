@@ -5,7 +5,7 @@ import numpy as np
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.dmd.varpro import Problem, Solution, optimised
 from hhodmd_engine.oscillations.background import FLANK, Spectrum
-from hhodmd_engine.oscillations.kinds import Estimate, exponential_kind
+from hhodmd_engine.oscillations.kinds import SIGNIFICANT, Estimate, exponential_kind
 from hhodmd_engine.oscillations.tones import complete_a_cycle, in_bins
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms, unit_rows
@@ -14,7 +14,20 @@ _STEPS = 6  # the tones start close to their best
 
 
 def measured_tones(problem: Problem, exponents: Exponents, is_tone: Array) -> tuple[list[Estimate], Exponents]:
-    """And the other modes, which stay as they are."""
+    """And the other modes, which stay as they are. Of tones that the errors cannot tell apart, the strongest stays."""
+    while True:
+        tones, solution, modes = _measured(problem, exponents, is_tone)
+        angles, errors = (np.array([[each.log_mu.imag, each.angle_std] for each in tones]).reshape(-1, 2)).T
+        gaps, sizes = np.abs(angles - angles[:, None]), solution.sizes()[modes]
+        alike = (gaps < SIGNIFICANT * np.hypot(errors, errors[:, None])) & (gaps * exponents.snapshots < 4 * np.pi)
+        doubles = np.array(modes, np.intp)[(alike & (sizes > sizes[:, None])).any(axis=1)]
+        if not len(doubles):
+            return tones, solution.exponents[np.setdiff1d(np.arange(len(exponents)), modes)]
+        kept = np.setdiff1d(np.arange(len(exponents)), doubles)
+        exponents, is_tone = solution.exponents[kept], is_tone[kept]
+
+
+def _measured(problem: Problem, exponents: Exponents, is_tone: Array) -> tuple[list[Estimate], Solution, list[int]]:
     # A step that gains less than this is far smaller than the errors.
     precision = 0.1 / exponents.snapshots
     solution = optimised(problem.at(exponents), precision, ~is_tone, _STEPS)
@@ -29,7 +42,7 @@ def measured_tones(problem: Problem, exponents: Exponents, is_tone: Array) -> tu
         log_mu = complex(exponents.log_mu[mode])
         kind = exponential_kind(log_mu.real, deviations[0], exponents.snapshots)
         tones.append(Estimate(kind=kind, log_mu=log_mu, growth_std=deviations[0], angle_std=deviations[-1]))
-    return tones, exponents[np.setdiff1d(np.arange(len(exponents)), modes)]
+    return tones, solution, modes
 
 
 def _noise_near(solution: Solution, left: Spectrum, mode: int) -> tuple[float, bool]:

@@ -117,7 +117,7 @@ def _regression(problem: Problem, found: Found, courses: Complexes) -> tuple[Com
 
 
 def _fundamentals(estimates: list[Estimate]) -> list[int | None]:
-    """For each, the slowest oscillation of which it is a harmonic. Far multiples count only if nearer ones are there."""
+    """For each, the slowest oscillation of which it is a harmonic. Far multiples count only after nearer ones."""
     fundamentals: list[int | None] = [None] * len(estimates)
     highest: dict[int, int] = {}
     for place in sorted(range(len(estimates)), key=lambda place: abs(estimates[place].log_mu.imag)):

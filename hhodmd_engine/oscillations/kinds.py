@@ -84,7 +84,7 @@ class Peak:
     def _likeliest(self, band: Band, scale: float, surprise: float) -> Estimate | None:
         snapshots, skirt = band.snapshots, (self.centre, max(2 * np.pi * self.half_width, 3.0))
         if not len(self.tones) and not self._is_sustained(band.values):
-            return None
+            return self._saturating(band, scale, np.inf)
         driven = band.fit(lambda _: [], [], skirt)
         # The state at the record's ends shows as a free decay, which matters where the decay is slow.
         free_decay = band.exponential(driven.noise[3], -band.decay(driven.noise))

@@ -91,8 +91,7 @@ class _Search:
             self._examine(rows, band, centre, half_width, group, sizes)
 
     def examine_broad_peaks(self, least_energy: float) -> None:
-        short_lived = self._in_bins[1] > 1
-        rows = self.problem.at(self.exponents[self._subtracted | (self.in_play & short_lived)]).residual
+        rows = self.problem.at(self.exponents[self._subtracted]).residual
         peaks = broad_peaks(spectrum := Spectrum.of(rows), least_energy)
         sizes = self.problem.at(self.exponents).sizes() if peaks else np.zeros(0)
         for place, (centre, half_width) in enumerate(peaks):

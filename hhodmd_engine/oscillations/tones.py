@@ -14,6 +14,8 @@ from hhodmd_engine.runtime.linalg import EXACT, TINY, adjoint, squared_norms, un
 from hhodmd_engine.sketch.spectra import running_median
 
 _PEAKS_TRIED = 4  # in each round
+# Two close modes whose growth differs by more e-folds than this only imitate one tone that drifts.
+_SAME_GROWTH = 0.5
 _MOST_TONES = 60
 
 
@@ -52,35 +54,51 @@ def standing_out(rows: Array, record: Record, fitted: Exponents, floor: float) -
 
     Each is judged on what the tones before it leave, so that a strong one does not hide its neighbours.
     """
-    accepted, waiting = np.zeros(len(fitted), bool), oscillating(fitted)
-    left = _Remainder(rows, record, floor, fitted[~waiting])
-    order = np.argsort(-Problem(rows, record, EXACT**0.5).at(fitted).sizes())
-    found, twins = fitted.log_mu.copy(), unresolved(fitted.log_mu, fitted.log_mu, record.length) & waiting
-    np.fill_diagonal(twins, False)
-    while accepted.sum() < _MOST_TONES:
-        before = accepted.sum()
-        for mode in order[(waiting & ~accepted[: len(fitted)])[order]]:
-            tone = fitted[np.array([mode])]
-            # The fit may have split one tone in two. The first then stands for both, until the second proves itself.
-            proven = np.flatnonzero(twins[mode] & accepted[: len(fitted)])
-            if len(proven):
-                as_fitted = np.where(
-                    np.isin(np.arange(len(found)), proven), np.resize(fitted.log_mu, len(found)), found
-                )
-                trial = _Remainder(rows, record, floor, fitted[~waiting].joined(as_fitted[accepted]))
-                if trial.take(tone, owed=trial.energy - left.energy):
-                    accepted[mode], found, left = True, as_fitted, trial
-            elif left.take(tone := left.moved(tone) if twins[mode].any() else tone):
-                accepted[mode], found[mode] = True, tone.log_mu[0]
-        if accepted.sum() > before:
-            continue
-        for tone in left.sharp_peaks(replace(fitted, log_mu=found[accepted])):
-            if left.take(tone):
-                found, accepted = np.append(found, tone.log_mu), np.append(accepted, True)
-        if accepted.sum() == before:
-            break
+    tones = _Tones(rows, record, fitted, floor)
+    while tones.accepted.sum() < _MOST_TONES and (tones.take_modes() or tones.take_peaks()):
+        pass
+    found, accepted = tones.found, tones.accepted
     kept = accepted | ~unresolved(found, found[accepted], record.length).any(axis=1)
     return replace(fitted, log_mu=found[kept]), accepted[kept]
+
+
+class _Tones:
+    """The fit's modes come first in `found`, and then the peaks that were added."""
+
+    def __init__(self, rows: Array, record: Record, fitted: Exponents, floor: float) -> None:
+        self.found, self.accepted = fitted.log_mu.copy(), np.zeros(len(fitted), bool)
+        self._fitted, candidates = fitted, oscillating(fitted)
+        order = np.argsort(-Problem(rows, record, EXACT**0.5).at(fitted).sizes())
+        self._candidates = order[candidates[order]]
+        self._twins = unresolved(fitted.log_mu, fitted.log_mu, record.length) & candidates
+        np.fill_diagonal(self._twins, False)
+        self._remainder = lambda taken: _Remainder(rows, record, floor, fitted[~candidates].joined(taken))
+        self._left = self._remainder(self.found[:0])
+
+    def take_modes(self) -> bool:
+        return any([self._take(mode) for mode in self._candidates if not self.accepted[mode]])  # noqa: C419 (try all)
+
+    def take_peaks(self) -> bool:
+        peaks = self._left.sharp_peaks(replace(self._fitted, log_mu=self.found[self.accepted]))
+        taken = [tone.log_mu[0] for tone in peaks if self._left.take(tone)]
+        self.found, self.accepted = np.append(self.found, taken), np.append(self.accepted, np.ones(len(taken), bool))
+        return bool(taken)
+
+    def _take(self, mode: int) -> bool:
+        """The fit may have split one tone in two. The first then stands for both, until the second proves itself."""
+        fitted, twins = self._fitted, self._twins[mode]
+        tone, firsts = fitted[np.array([mode])], np.flatnonzero(twins & self.accepted[: len(fitted)])
+        if not len(firsts):
+            tone = self._left.moved(tone) if twins.any() else tone
+            if self._left.take(tone):
+                self.accepted[mode], self.found[mode] = True, tone.log_mu[0]
+        elif (np.abs(fitted.log_mu[firsts].real - tone.log_mu.real) * fitted.snapshots < _SAME_GROWTH).all():
+            apart = self.found.copy()
+            apart[firsts] = fitted.log_mu[firsts]
+            trial = self._remainder(apart[self.accepted])
+            if trial.take(tone, owed=trial.energy - self._left.energy):
+                self.accepted[mode], self.found, self._left = True, apart, trial
+        return bool(self.accepted[mode])
 
 
 class _Remainder:

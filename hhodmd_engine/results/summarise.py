@@ -161,9 +161,12 @@ class Summariser:
         return exponents.log_mu.imag[order] / (2 * np.pi * self.dt)
 
     def _order(self, model: Model, peak_amplitudes: Reals) -> Indices:
-        """The modes that were given to oscillations, then the rest; each by contribution."""
+        """The modes of oscillations and of an uncentred mean, then the rest; each by contribution."""
         contributions = self._contributions(model, peak_amplitudes)
-        return np.lexsort((-contributions, np.zeros(len(contributions)) if model.held is None else ~model.held))
+        if model.held is None:
+            return np.argsort(-contributions, kind="stable")
+        is_the_mean = (np.abs(model.exponents.log_mu) * model.exponents.snapshots < 1) & (not model.has_offset)
+        return np.lexsort((-contributions, ~(model.held | is_the_mean)))
 
     def _contributions(self, model: Model, peak_amplitudes: Reals) -> Reals:
         """Equation 8, for modes of unit norm."""

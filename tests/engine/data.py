@@ -1,22 +1,20 @@
 """Tensors for the engine's tests."""
 
 from functools import cache
-from math import comb
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from examples.flame.expand_flame import expand
-from hhodmd_engine import analyze
-from tests.support import DT, shared
+from hhodmd_engine import Dataset, Description, analyze
+from tests.support import DT, FLAME_LIBRARY
 
 
 @cache
 def flame(nx, ny):
-    library = shared("flame/flame_20hz.npz")
     with TemporaryDirectory() as folder:
-        names = expand(library, Path(folder, "flame.npy"), nx, ny, "float64")
+        names = expand(FLAME_LIBRARY, Path(folder, "flame.npy"), nx, ny, "float64")
         return np.load(Path(folder, "flame.npy")), names
 
 
@@ -24,6 +22,18 @@ def flame(nx, ny):
 def analyze_flame(nx=48, ny=48, **options):
     tensor, names = flame(nx, ny)
     return analyze(tensor, dt=DT, names=names, **options)
+
+
+@cache
+def cfd_flame(part):
+    """Table 4's variables in the paper's third simulation, as OpenFOAM computes it.
+
+    "start" is 1 to 250 ms on the whole grid, and "periodic" 251 to 400 ms on every second grid line. To keep the file
+    small, it holds the second differences in time of each fluctuation, rounded to 16 bits.
+    """
+    with np.load(Path(__file__).with_name("flame_cfd.npz")) as file:
+        values = file[f"{part}_mean"] + file[f"{part}_quantum"] * file[f"{part}_steps"].cumsum(axis=-1).cumsum(axis=-1)
+        return Dataset.from_array(values, Description(dt=DT, names=file["names"]), weights=file[f"{part}_volumes"])
 
 
 def mixture(seed, shape, *, tones=4, noise=0.0, complex_data=False):
@@ -55,13 +65,3 @@ def mean_error(result):
 
 def frequencies(result, cluster=0):
     return [mode.frequency for mode in result.summary().clusters[cluster].modes]
-
-
-def adjusted_rand_index(one, other):
-    labels = np.array([[variable.cluster for variable in each.summary().variables.values()] for each in (one, other)])
-    both, first, second = (
-        sum(comb(size, 2) for size in np.unique(part, axis=1, return_counts=True)[1])
-        for part in (labels, labels[:1], labels[1:])
-    )
-    by_chance = first * second / comb(labels.shape[1], 2)
-    return (both - by_chance) / ((first + second) / 2 - by_chance)

@@ -68,9 +68,10 @@ def test_a_turbulent_combustor_is_said_not_to_forecast(options):
     )
 
 
-def test_a_tolerance_below_the_noise_is_warned_of():
+def test_a_tolerance_below_the_noise_crowds_the_papers_fit_and_not_ours():
     noisy = wave() + 0.01 * np.random.default_rng(0).normal(size=(32, 200))
-    assert warned(analyze(noisy, dt=DT, d=10, svd_tol=1e-3), "can fit anything")
+    assert warned(analyze(noisy, dt=DT, d=10, svd_tol=1e-5, refine=False), "can fit anything")
+    assert frequencies(analyze(noisy, dt=DT, d=10, svd_tol=1e-5)) == pytest.approx([10], rel=1e-3)
 
 
 def test_a_mode_at_the_nyquist_limit_is_warned_of():
@@ -133,11 +134,11 @@ def white(seed):
         ([tone(20), *map(white, range(5))], 20),
     ],
 )
-def test_ghosts_do_not_lead(signals, leading):
+def test_spurious_modes_with_large_amplitudes_do_not_lead(signals, leading):
     result = run(np.array(signals))
     variable = result.summary().variables["v0"]
     assert frequencies(result, variable.cluster)[0] == pytest.approx(leading, rel=0.01)
-    assert max(variable.amplitudes) < 20
+    assert max(variable.amplitudes) < 0.6
 
 
 def test_noise_neither_outranks_a_tone_nor_hides_behind_its_forecast():
@@ -148,10 +149,52 @@ def test_noise_neither_outranks_a_tone_nor_hides_behind_its_forecast():
     assert not warned(result, "raise d")
 
 
-def test_the_forecast_error_is_that_of_held_growth():
-    result = analyze(np.exp(5 * DT * np.arange(1000)) * tone(50), dt=DT)
-    assert result.summary().forecast_error > 0.4
+@pytest.mark.parametrize("rate", [0.5, 5])
+@pytest.mark.parametrize("refine", [True, False])
+def test_an_exact_growing_tone_is_said_to_forecast_with_its_growth(rate, refine):
+    result = analyze(np.exp(rate * DT * np.arange(1000)) * tone(50), dt=DT, refine=refine, center=refine)
+    assert result.summary().forecast_error < 1e-6
     assert warned(result, "ask for grow")
+
+
+@pytest.mark.parametrize("options", [{}, {"refine": False, "reduction": "svd"}, {"d": 20}])
+def test_no_choice_sees_the_snapshots_that_are_forecast(options):
+    field = wave(DT * np.arange(500), 4, 37) + 0.1 * np.random.default_rng(0).normal(size=(4, 500))
+    other = field.copy()
+    other[:, 400:] = field[:, :399:-1]
+    first, second = (analyze(each, dt=DT, scaling="none", **options).summary() for each in (field, other))
+    assert (first.spec.d, first.spec.svd_tol) == (second.spec.d, second.spec.svd_tol)
+    assert first.forecast_error < 0.2 and second.forecast_error > 1
+
+
+@pytest.mark.parametrize("options", [{}, {"d": [20, 60, 300], "svd_tol": [0.1, 0.2], "refine": False}])
+def test_the_forecast_error_of_a_wandering_tone_is_not_too_hopeful(options):
+    reported, true = [], []
+    for seed in range(30):
+        random, times = np.random.default_rng(seed), DT * np.arange(1000)
+        signal = np.cos(2 * np.pi * 60 * times + random.normal(0, 0.05, 1000).cumsum()) + 0.05 * random.normal(
+            size=1000
+        )
+        result = analyze(signal[:800], dt=DT, **options)
+        reported.append(result.summary().forecast_error)
+        true.append(relative_error(result.reconstruct("v0", times[800:960]), signal[800:960]))
+    assert np.mean(reported) > 0.8 * np.mean(true)
+
+
+@pytest.mark.parametrize("options", [{}, {"refine": False}, {"snapshots": (0.2, None)}, {"clustering": "error"}])
+def test_the_resolved_spec_repeats_the_result(options):
+    red = lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(2, 5000)))
+    tensor = red + 3 * wave(DT * np.arange(5000), 2, 23)
+    first = run(tensor, **options).summary()
+    again = analyze(tensor, first.spec, dt=DT, variable_axis=0).summary()
+    same = {"spec", "clusters", "oscillations", "variables", "forecast_error", "features"}
+    assert again.model_dump(include=same) == first.model_dump(include=same)
+
+
+def test_a_strongly_growing_mode_persists_across_a_sweep():
+    field = wave() + np.exp(40 * DT * np.arange(-200, 0)) * wave(frequency=70)
+    sweep = analyze(field, dt=DT, d=[5, 10], svd_tol=[1e-3, 1e-4]).summary().sweep
+    assert [each.frequency for each in sweep.frequencies] == pytest.approx([10, 70])
 
 
 def test_exact_probes_draw_no_warning():
@@ -202,7 +245,7 @@ def test_the_papers_forecast_error_is_that_of_its_own_model():
         field, forecast = tensor[names.index(name)], early.reconstruct(name, DT * np.arange(200, 250))
         mean = field[..., :200].mean(axis=-1, keepdims=True)
         errors.append(relative_error(forecast - mean, field[..., 200:] - mean))
-    assert 1 / 3 < analyze_flame(32, 24, **options).summary().forecast_error / np.mean(errors) < 3
+    assert analyze_flame(32, 24, **options).summary().forecast_error == pytest.approx(np.mean(errors), rel=0.05)
 
 
 def test_a_faint_fast_tone_on_red_noise_is_not_filtered_out():

@@ -122,7 +122,7 @@ def test_constant_variables_are_set_aside_and_rebuilt_exactly():
     pressure = 101325 + 1e-10 * np.random.default_rng(0).normal(size=W.shape)
     result = analyze(np.array([W, 0 * W, pressure]), dt=DT, names=["W", "AR", "p"])
     assert result.summary().constant_variables == ["AR", "p"]
-    assert "null" not in result.summary().model_dump_json(include={"clusters", "iterations"})
+    assert "nan" not in str(result.summary().model_dump(include={"clusters", "iterations", "oscillations"}))
     assert (result.reconstruct("AR") == 0).all()
     assert result.reconstruct("p") == pytest.approx(pressure, rel=1e-14)
     assert result.modes("p").shape == (32, 0)

@@ -91,13 +91,21 @@ def test_slices_of_a_result(analysed):
 
 
 @pytest.mark.parametrize("options", [{"d": 4, "svd_tol": 0.01}, {"refine": False, "d": 4, "svd_tol": 1e-7}])
-def test_a_cached_sketch_serves_other_settings_without_reading_the_data(tmp_path, options):
+def test_a_cached_sketch_serves_other_settings(tmp_path, monkeypatch, options):
     tensor, resources = mixture(0, (3, 9, 8, 50), noise=0.01), Resources(cache_dir=tmp_path / "cache")
     expected = run(tensor, scaling="auto", **options).summary()
     run(tensor, resources=resources, **options)
-    source = np.full_like(tensor, np.nan) if options.get("refine", True) else tensor
-    assert run(source, resources=resources, scaling="auto", **options).summary() == expected
-    assert len(list(resources.cache_dir.iterdir())) == 1
+    monkeypatch.delattr("hhodmd_engine.sketch.cache.build_sketch")
+    assert run(tensor.copy(), resources=resources, scaling="auto", **options).summary() == expected
+
+
+def test_a_cached_sketch_never_answers_for_other_values(tmp_path):
+    field, resources = wave(), Resources(cache_dir=tmp_path)
+    analyze(field, dt=DT, resources=resources)
+    field[:] = wave(frequency=35)
+    assert analyze(field, dt=DT, resources=resources).summary().oscillations[0].frequency == pytest.approx(35)
+    field[5, 7] += 1e-3
+    assert analyze(field, dt=DT, resources=resources).summary() == analyze(field, dt=DT).summary()
 
 
 @pytest.mark.parametrize(
