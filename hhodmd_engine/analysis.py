@@ -1,7 +1,8 @@
 """The whole analysis, step by step: plan, sketch, choose the settings, fit, cluster, explain, summarise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -46,8 +47,7 @@ from hhodmd_engine.sketch.sketch import Sketch
 # The share of the whole that is done when each stage starts and ends.
 _STAGES = {
     "sketching": (0.0, 0.6),
-    "clustering": (0.6, 0.65),
-    "calibrating": (0.65, 0.7),
+    "calibrating": (0.6, 0.7),
     "sweeping": (0.7, 0.8),
     "fitting": (0.8, 1.0),
 }
@@ -155,19 +155,25 @@ class _Pipeline:
 
     def findings(self) -> Findings:
         sketch, method, variables, record = self.sketch, self.method, self.screening.variables, self.screening.record
-        self.stage("clustering", 0)
-        found = spectrogram(sketch.time, variables, record.outliers)
-        clustering, structure = self._clustering(found.signatures)
+        # What needs no fit goes on beside the fits.
+        found = cache(partial(spectrogram, sketch.time, variables, record.outliers))
+        clustered = self.workers.start(lambda: self._clustering(found().signatures))
+        features = self.workers.start(
+            partial(principal_variables, sketch.sample, variables, replace(record, has_constant=True))
+        )
+        volumes = sketch.statistics.volume[variables]
+        spectra = self.workers.start(partial(Spectra.of, sketch.time, variables, record.outliers, volumes))
         holdout = Holdout(sketch.time, variables, method.record)
-        choice, swept, forecast_error = self._choose(holdout, clustering)
+        choice, swept, forecast_error = self._choose(holdout, clustered)
         settings = choice.settings
 
         self.stage("fitting", 0)
         finish = partial(self.maker.measured, energies=sketch.time.energies(), workers=self.workers)
-        forecast = forecast_of(method, holdout, choice)
+        forecasting = self.workers.start(partial(forecast_of, method, holdout, choice))
         joint = finish(method.fit(variables, settings))
         explanation = self._explain(joint, settings)
         self.stage("fitting", 0.3)
+        (clustering, structure), forecast = clustered(), forecasting()
         hierarchy = clustering.hierarchy(method, settings, joint, explanation.shared(settings.mode_tol), finish)
         self.stage("fitting", 0.6)
         return Findings(
@@ -177,11 +183,11 @@ class _Pipeline:
             hierarchy=hierarchy,
             stabilities=clustering.stabilities(method, settings, hierarchy),
             structure=structure,
-            spectrogram=found,
-            spectra=Spectra.of(sketch.time, variables, record.outliers, sketch.statistics.volume[variables]),
+            spectrogram=found(),
+            spectra=spectra(),
             explanation=explanation,
             track=self._track(explanation, settings),
-            features=principal_variables(sketch.sample, variables, replace(record, has_constant=True)),
+            features=features(),
             resolution=method.resolution,
         )
 
@@ -219,7 +225,9 @@ class _Pipeline:
         grouping = by_dynamics(signatures, resampled, spec.clusters)
         return InGroups(grouping, norms, self.workers), grouping.structure
 
-    def _choose(self, holdout: Holdout, clustering: Clustering) -> tuple[Choice, Sweep | None, float | None]:
+    def _choose(
+        self, holdout: Holdout, clustered: Callable[[], tuple[Clustering, Structure | None]]
+    ) -> tuple[Choice, Sweep | None, float | None]:
         """The settings to deliver: as given, calibrated where left out, and the best of a sweep with its error."""
         spec, method, tensor, choices = self.spec, self.method, self.maker.tensor, []
         combinations = list(product(spec.scalings, spec.delays, spec.svd_tols))
@@ -228,6 +236,8 @@ class _Pipeline:
             choices.append(calibrated(method, holdout, Settings.of(spec, scaling), d, svd_tol, self.workers))
         if not spec.is_sweep:
             return choices[0], None, None
+
+        clustering, _ = clustered()
 
         def run(choice: Choice) -> Outcome:
             settings = choice.settings

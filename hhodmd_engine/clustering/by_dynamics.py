@@ -1,7 +1,7 @@
 """Clusters of variables that move at the same times and frequencies, and how well they hold on other data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +76,7 @@ class _Comparison:
     """The variables as one set of data shows them."""
 
     signatures: Signatures
+    _cuts: dict[tuple[bytes, int], list[Indices]] = field(default_factory=dict)
 
     @cached_property
     def distances(self) -> Reals:
@@ -101,7 +102,9 @@ class _Comparison:
         return members_of(Tree.of(self.distances).labels(count))
 
     def parts(self, chosen: Indices, count: int) -> list[Indices]:
-        return [chosen[part] for part in compact_parts(self._mean_distances[np.ix_(chosen, chosen)], count)]
+        if (key := (chosen.tobytes(), count)) not in self._cuts:
+            self._cuts[key] = compact_parts(self._mean_distances[np.ix_(chosen, chosen)], count)
+        return [chosen[part] for part in self._cuts[key]]
 
     def tree(self, chosen: Indices) -> Tree:
         return Tree.of(self.distances[np.ix_(chosen, chosen)])

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhodmd_engine.runtime.arrays import Indices, Reals
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 
 ALIKE = 0.7  # decades: variables whose proportions agree within a factor of 5 are one group
 _DISTINCT = 0.65  # the mean silhouette from which groups are parted by real gaps
 _MOST_STARTS = 32
+_LLOYD_STEPS = 4
+_FINISHED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,21 +83,27 @@ def compact_parts(distances: Reals, count: int) -> list[Indices]:
         seeds = np.column_stack([seeds, remoteness.argmax(axis=1)])
     labels = squares[seeds].argmin(axis=1)  # (start, variable)
     np.put_along_axis(labels, seeds, np.arange(count), axis=1)
-    starts = np.arange(len(labels))
-    # Hartigan's way: each start makes its best single move, which leaves no part empty and never ends in a cycle.
+    # Lloyd's steps are cheap and come close. Hartigan's single moves then finish the best few, and empty no part.
+    for _ in range(_LLOYD_STEPS):
+        _, sizes, excess, spreads = _distances_to_centres(squares, labels, count)
+        moved = (excess / sizes).argmin(axis=1)
+        whole = (moved[:, None] == np.arange(count)[:, None]).any(axis=2).all(axis=1)
+        labels[whole] = moved[whole]
+    labels = labels[np.unique(np.round(spreads.sum(axis=1), 9), return_index=True)[1][:_FINISHED]]
     while True:
-        is_member = labels[:, None] == np.arange(count)[:, None]  # (start, part, variable)
-        sizes, totals = (
-            is_member.sum(axis=2, keepdims=True),
-            (is_member.reshape(-1, size) @ squares).reshape(is_member.shape),
-        )
-        spreads = (totals * is_member).sum(axis=2, keepdims=True) / (2 * sizes)
-        leaving = np.where(
-            is_member, np.where(sizes > 1, (totals - spreads) / np.maximum(sizes - 1, 1), -np.inf), 0
-        ).sum(axis=1)
-        gains = np.where(is_member, 0, leaving[:, None] - (totals - spreads) / (sizes + 1)).reshape(len(labels), -1)
-        moving = gains.max(axis=1) > 1e-9
-        if not moving.any():
+        is_member, sizes, excess, spreads = _distances_to_centres(squares, labels, count)
+        leaving = np.where(is_member, np.where(sizes > 1, excess / np.maximum(sizes - 1, 1), -np.inf), 0).sum(axis=1)
+        gains = np.where(is_member, 0, leaving[:, None] - excess / (sizes + 1)).reshape(len(labels), -1)
+        if not len(moving := np.flatnonzero(gains.max(axis=1) > 1e-9)):
             return members_of(labels[spreads.sum(axis=1).argmin()])
-        part, variable = np.divmod(gains.argmax(axis=1), size)
-        labels[starts[moving], variable[moving]] = part[moving]
+        part, variable = np.divmod(gains[moving].argmax(axis=1), size)
+        labels[moving, variable] = part
+
+
+def _distances_to_centres(squares: Reals, labels: Indices, count: int) -> tuple[Array, Array, Reals, Reals]:
+    """(start, part, variable): membership, sizes, size times squared distance to the centre, sums of squares."""
+    is_member = labels[:, None] == np.arange(count)[:, None]
+    weights = is_member.astype(float)
+    sizes, totals = weights.sum(axis=2, keepdims=True), weights @ squares
+    spreads = np.vecdot(totals, weights)[..., None] / (2 * sizes)
+    return is_member, sizes, totals - spreads, spreads

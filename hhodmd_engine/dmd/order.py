@@ -105,8 +105,14 @@ def best_order(start: Solution, most: int, fixed: Array) -> tuple[Solution, Arra
             best, fixed = optimised(fewer, LEAST_GAIN, still_fixed), still_fixed
             continue
         # Two exponents that share one tone both look needed, until the one that is left may move.
+        log_mu = best.exponents.log_mu * best.exponents.snapshots
+        twins = (
+            ~fixed & (np.abs(log_mu.real) < np.pi) & ((np.abs(log_mu - log_mu[:, None]) < 2 * np.pi).sum(axis=1) > 1)
+        )
+        if not twins.any():
+            break
         energies = own_energies(best.exponents, best.inverse, gram(best.modes))
-        kept = np.arange(len(fixed)) != np.where(fixed, np.inf, energies / best.sizes() ** 2).argmin()
+        kept = np.arange(len(fixed)) != np.where(twins, energies, np.inf).argmin()
         fewer = optimised(problem.at(best.exponents[kept]), LEAST_GAIN, fixed[kept])
         if criterion(fewer) >= criterion(best):
             break

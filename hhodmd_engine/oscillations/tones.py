@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -72,8 +73,9 @@ class _Tones:
         self._candidates = order[candidates[order]]
         self._twins = unresolved(fitted.log_mu, fitted.log_mu, record.length) & candidates
         np.fill_diagonal(self._twins, False)
-        self._remainder = lambda taken: _Remainder(rows, record, floor, fitted[~candidates].joined(taken))
-        self._left = self._remainder(self.found[:0])
+        self._remainder = partial(_Remainder, rows, record, floor)
+        self._rest = fitted[~candidates]
+        self._left = self._remainder(self._rest)
 
     def take_modes(self) -> bool:
         return any([self._take(mode) for mode in self._candidates if not self.accepted[mode]])  # noqa: C419 (try all)
@@ -95,7 +97,7 @@ class _Tones:
         elif (np.abs(fitted.log_mu[firsts].real - tone.log_mu.real) * fitted.snapshots < _SAME_GROWTH).all():
             apart = self.found.copy()
             apart[firsts] = fitted.log_mu[firsts]
-            trial = self._remainder(apart[self.accepted])
+            trial = self._remainder(self._rest.joined(apart[self.accepted]))
             if trial.take(tone, owed=trial.energy - self._left.energy):
                 self.accepted[mode], self.found, self._left = True, apart, trial
         return bool(self.accepted[mode])

@@ -36,6 +36,10 @@ class Workers:
         while pending:
             yield pending.popleft().result()
 
+    def start(self, work: Callable[[], Outcome]) -> Callable[[], Outcome]:
+        """Begin some work beside the caller's. The function that is returned waits for its outcome."""
+        return self._pool.submit(work).result if self._pool else cache(work)
+
     def run(self, work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         deque(self.map(work, tasks), maxlen=0)
 
