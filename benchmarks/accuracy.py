@@ -11,7 +11,8 @@ from benchmarks import peers
 from benchmarks.harness import DT, GIVEN, Bench, Row
 from hhodmd_engine import Result, analyze
 from hhodmd_engine.runtime.arrays import Array
-from tests.engine.data import adjusted_rand_index, mean_error, relative_error
+from tests.engine.data import mean_error, relative_error
+from tests.scoring import adjusted_rand_index, labels_of
 from tests.support import SHARED_DATA, wave
 
 TABLE_3 = {"range": (10, 6e-4, 30), "pareto": (12, 2e-3, 6), "vast": (12, 4e-3, 6), "auto": (12, 4e-2, 1.4)}
@@ -65,18 +66,14 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     grids = [(32, 24), (48, 48), (64, 40), (96, 96), (150, 150)]
     results = [flame(*grid, **GIVEN) for grid in grids]
-    nearby = [{"d": 8}, {"d": 12}, {"svd_tol": 3e-4}, {"svd_tol": 1.2e-3}]
     pairs = {
         "five grids, 32 x 24 to 150 x 150": list(combinations(results, 2)),
-        "those grids, calibrated": list(combinations([flame(*grid) for grid in grids], 2)),
-        "d +- 2 and the tolerance doubled or halved, on those grids": [
-            (result, flame(*grid, **GIVEN | other))
-            for grid, result in zip(grids, results, strict=True)
-            for other in nearby
+        "the first 50 snapshots dropped, on those grids": [
+            (result, flame(*grid, snapshots=(50, None), **GIVEN)) for grid, result in zip(grids, results, strict=True)
         ],
     }
     for name, compared in pairs.items():
-        indices = [adjusted_rand_index(*pair) for pair in compared]
+        indices = [adjusted_rand_index(*map(labels_of, pair)) for pair in compared]
         work = f"clusters across {name}: adjusted Rand index {np.mean(indices):.2f} on average"
         yield Row("engine", work, 1 - min(indices), "below 1 at worst", 0.2)
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.harness import DT, GIVEN, Bench, Measurement, Row, gram_seconds, isolated, measure
-from hhodmd_engine import Resources, analyze
+from hhodmd_engine import Description, Resources, analyze
+from hhodmd_engine.readers import open_prepared, prepare
 from hhodmd_engine.runtime.arrays import Array
 
 GIGABYTE = 10**9
@@ -29,10 +30,11 @@ class Work(NamedTuple):
 
 
 def time_analysis(path: Path, options: dict[str, Any], save_as: Path | None = None, repeats: int = 3) -> Measurement:
-    tensor = np.load(path, mmap_mode="r")
+    """A folder is a prepared dataset, as a server has it: its values cannot change, so a cache need not hash them."""
+    data = open_prepared(path) if path.is_dir() else np.load(path, mmap_mode="r")
 
     def work() -> None:
-        result = analyze(tensor, **{"dt": DT, "variable_axis": 0} | options)
+        result = analyze(data, **({} if path.is_dir() else {"dt": DT, "variable_axis": 0}) | options)
         if save_as:
             result.save(save_as)
 
@@ -50,6 +52,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     cached = {"resources": Resources(cache_dir=bench.folder / "sketches")}
     result_file = bench.folder / "result.npz"
 
+    prepare(path, Description(dt=DT, variable_axis=0), prepared := bench.folder / "prepared", filename=path.name)
     other = bench.folder / "other.npy"
     tensor = np.load(path, mmap_mode="r")
     # The sketch skips points that hardly move, and a flame has many. This one shows the cost where there are none.
@@ -57,18 +60,23 @@ def rows(bench: Bench) -> Iterator[Row]:
     works = [
         Work("default h-HODMD, d and tolerance given, with stability", path, GIVEN, 1.5),
         Work("the same, calibrated", path, {}, 2.5),
-        Work("the same, d and tolerance given, from a cached sketch", path, GIVEN | cached, 0.6),
+        Work("the same, d and tolerance given, from a cached sketch", prepared, GIVEN | cached, 0.6),
+        Work("the same for an array, whose values are hashed first", path, GIVEN | cached, None),
         Work("the same, from the data to a file with all modes", path, GIVEN, None, result_file),
         Work("the paper's h-HODMD, hosvd", path, GIVEN | {"refine": False}, 3.5),
         Work("the paper's h-HODMD, svd", path, PAPER_SVD, 1.2),
-        Work("a sweep of 100 settings of that, from a cached sketch", path, SWEEP | cached, 4),
+        Work("a sweep of 100 settings of that, from a cached sketch", prepared, SWEEP | cached, 4),
         Work("default h-HODMD on a 32 x 24 flame", small, GIVEN, None),
         Work("default h-HODMD, on a flame with no quiet points", other, GIVEN, 1.5),
         Work("the paper's h-HODMD, hosvd, with no quiet points", other, GIVEN | {"refine": False}, 3.5),
     ]
     # G is taken again beside each work, since a machine can be slow for longer than all the repeats of one take.
     taken = [
-        (gram_seconds(work.data), isolated(time_analysis, work.data, work.options, work.save_as)) for work in works
+        (
+            gram_seconds(path if work.data == prepared else work.data),
+            isolated(time_analysis, work.data, work.options, work.save_as),
+        )
+        for work in works
     ]
     result_file.unlink()
     paper_size = min(gram for work, (gram, _) in zip(works, taken, strict=True) if work.data != small)

@@ -25,11 +25,15 @@ def hodmd(matrix: Array, d: int, components: int, modes: int) -> HODMD:
         return HODMD(svd_rank=modes, svd_rank_extra=components, d=d, opt=True, exact=True).fit(matrix)
 
 
-def bopdmd_reconstruction(matrix: Array, modes: int) -> Array:
-    """With delays only where the data have too few rows for so many modes, as PyDMD's tutorials advise."""
+def _with_delays(matrix: Array, modes: int) -> Array:
+    """Only where the data have too few rows for so many modes, as PyDMD's tutorials advise."""
     d = 1 if len(matrix) >= modes else 10 * modes
-    columns = matrix.shape[1] - d + 1
-    stacked = np.vstack([matrix[:, shift : shift + columns] for shift in range(d)])
+    return np.vstack([matrix[:, shift : matrix.shape[1] - d + 1 + shift] for shift in range(d)])
+
+
+def bopdmd_reconstruction(matrix: Array, modes: int) -> Array:
+    stacked = _with_delays(matrix, modes)
+    columns = stacked.shape[1]
     with warnings.catch_warnings(action="ignore"):
         fit = BOPDMD(svd_rank=modes).fit(stacked, np.arange(columns))
         return np.asarray(fit.forecast(np.arange(matrix.shape[1]))[: len(matrix)].real)
@@ -43,3 +47,11 @@ def time_hodmd(path: Path, d: int, components: int, modes: int, reconstruct: boo
         return np.asarray(fit.reconstructed_data if reconstruct else fit.modes)
 
     return measure(work, repeats=1)
+
+
+def bagged_rates(matrix: Array, modes: int, dt: float) -> tuple[Array, Array]:
+    """BOPDMD's continuous eigenvalues with bagging, and their standard deviations."""
+    stacked = _with_delays(matrix, modes)
+    with warnings.catch_warnings(action="ignore"):
+        fit = BOPDMD(svd_rank=modes, num_trials=20, trial_size=0.8).fit(stacked, dt * np.arange(stacked.shape[1]))
+    return np.asarray(fit.eigs), np.asarray(fit.eigenvalues_std)

@@ -57,8 +57,9 @@ def test_the_tutorial():
     run_python("docs/tutorial.md")
     clusters = json.loads(Path("first/summary.json").read_text())["clusters"]
     assert [cluster["modes"][0]["frequency"] for cluster in clusters] == pytest.approx([20] * len(clusters), rel=1e-3)
-    assert "T" in clusters[0]["variables"]
-    assert {"O", "OH"} <= set(clusters[-1]["variables"])
+    (major,), (radicals,) = ([each for each in clusters if name in each["variables"]] for name in ("T", "OH"))
+    assert {"O2", "N2", "H2O"} <= set(major["variables"]) and "O" in radicals["variables"] and major != radicals
+    assert Path("first/similarity.png").exists()
     assert Path("sweep.pdf").exists()
 
 
