@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hhodmd import arrays
-from hhodmd.connection import Connection, route
+from hhodmd.connection import Connection, present, route
 from hhodmd.progress import Progress
 from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.result_file import from_npz
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.npz import MappedNpz
-from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.schema.summary import Summary, Transfer
 
 _READ_AHEAD_BYTES = 2**16
 
@@ -54,12 +54,17 @@ class RemoteResult(Result, Generic[JobType]):
     def reconstruct(
         self, name: str, times: ArrayLike | None = None, *, grow: bool = False, point: int | Sequence[int] | None = None
     ) -> Array:
-        index = None if point is None else np.atleast_1d(point).tolist()
-        path, query = f"{self._path}/reconstruction", {"variable": name, "grow": grow, "point": arrays.commas(index)}
+        path, query = f"{self._path}/reconstruction", {"variable": name, "grow": grow, "point": _commas(point)}
         if times is None:
             return arrays.fetch(self._connection, path, **query)
         self._steps(times)  # refuses what is not a flat list of times
         return arrays.fetch_along(self._connection, path, "times", np.atleast_1d(np.asarray(times, float)), **query)
+
+    def transfer(
+        self, name: str, reference: str, frequency: float | None = None, *, point: int | Sequence[int] | None = None
+    ) -> Transfer:
+        query = {"variable": name, "reference": reference, "frequency": frequency, "point": _commas(point)}
+        return self._connection.fetch(Transfer, f"{self._path}/transfer", params=present(query))
 
     def save(self, path: str | PathLike[str], progress: Progress | bool | None = None) -> None:
         self.job.download(path, progress=progress or False)
@@ -68,6 +73,10 @@ class RemoteResult(Result, Generic[JobType]):
     def contents(self) -> Contents:  # type: ignore[override]
         """What the summary does not hold is read from the result file on first use."""
         return from_npz(_RemoteNpz(_RemoteFile(self._connection, f"{self._path}/result.npz")), f"job {self.job.id}")
+
+
+def _commas(point: int | Sequence[int] | None) -> str | None:
+    return arrays.commas(None if point is None else np.atleast_1d(point).tolist())
 
 
 class _RemoteFile(io.RawIOBase):

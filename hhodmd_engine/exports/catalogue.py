@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hhodmd_engine.figures.catalogue import FIELD, MODES, SWEEP, Entry
+from hhodmd_engine.figures.catalogue import FIELD, FINDINGS, MODES, SWEEP, TRACK, Entry
 from hhodmd_engine.figures.options import Index
 from hhodmd_engine.schema.description import FROM_NUMPY, MAX_VARIABLES, Name
 from hhodmd_engine.schema.summary import Summary
@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 
 ExportName = Literal[
     "report.html",
+    "oscillations.csv",
+    "track.csv",
     "modes.csv",
     "variables.csv",
     "clusters.csv",
+    "features.csv",
     "iterations.csv",
     "sweep.csv",
     "result.mat",
@@ -70,9 +73,22 @@ EXPORTS: dict[str, ExportEntry] = {
         maker="report:write",
         media_type="text/html",
     ),
+    "oscillations.csv": ExportEntry(
+        description="Every oscillation's kind, frequency and growth rate with their errors, and full amplitudes.",
+        maker="tables:oscillations",
+        needs=(FINDINGS,),
+    ),
+    "track.csv": ExportEntry(description="The oscillations of every window.", maker="tables:track", needs=(TRACK,)),
     "modes.csv": ExportEntry(description="Every mode's frequency, growth rate and amplitudes.", maker="tables:modes"),
     "variables.csv": ExportEntry(description="Every variable's cluster and errors.", maker="tables:variables"),
-    "clusters.csv": ExportEntry(description="Every cluster's members, errors and stability.", maker="tables:clusters"),
+    "clusters.csv": ExportEntry(
+        description="Every cluster's members, errors, stability and reason.", maker="tables:clusters"
+    ),
+    "features.csv": ExportEntry(
+        description="The variables in order of selection, with the error left after each.",
+        maker="tables:features",
+        needs=(FINDINGS,),
+    ),
     "iterations.csv": ExportEntry(
         description="The errors and leading frequencies of every iteration.", maker="tables:iterations"
     ),

@@ -4,6 +4,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 
 from hhodmd_engine.figures import labels
 from hhodmd_engine.figures.palette import CLUSTER_COLOURS
+from hhodmd_engine.text import overview, wording
 
 
 def environment(*more_templates: BaseLoader) -> Environment:
@@ -19,6 +20,9 @@ def environment(*more_templates: BaseLoader) -> Environment:
         clock_of=labels.Clock.of,
         cluster_name=labels.cluster_name,
         leading_frequencies=labels.leading_frequencies,
+        oscillation_table=overview.oscillation_table,
+        feature_table=overview.feature_table,
+        wording=wording,
         cluster_colours=CLUSTER_COLOURS,
     )
     return templates

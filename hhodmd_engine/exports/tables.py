@@ -1,32 +1,57 @@
-"""The summary as CSV tables. Clusters count from 1 and modes from 0, as in the figures."""
+"""The summary as CSV tables. Clusters count from 1, and modes and oscillations from 0, as in the figures."""
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hhodmd_engine.exports.catalogue import Source
-from hhodmd_engine.schema.summary import Errors, Mode
+from hhodmd_engine.schema.summary import Errors, Oscillation, Summary
 
 # A spreadsheet takes a cell that starts with a sign, a digit or the like for a formula, a number or a date.
 _NOT_TEXT = re.compile(
     r"[^\w\[]|\d|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]?\d+$", re.I
 )
 _ERRORS = list(Errors.model_fields)
+_OF_OSCILLATION = ["kind", "frequency", "frequency_std", "growth_rate", "growth_rate_std", "share", "harmonic_of"]
+_OSCILLATION_HEADER = ["oscillation", *_OF_OSCILLATION, "variable", "amplitude", "unit"]
+
+
+def oscillations(source: Source, path: Path) -> None:
+    """One row for each oscillation in each variable."""
+    summary = source.result.summary()
+    _write(path, _OSCILLATION_HEADER, _oscillation_rows(summary, summary.oscillations))
+
+
+def track(source: Source, path: Path) -> None:
+    """A window in which nothing oscillates has one row, with only its times."""
+    summary = source.result.summary()
+    rows = (
+        [window.start, window.stop, *row]
+        for window in summary.track
+        for row in list(_oscillation_rows(summary, window.oscillations)) or [[None] * len(_OSCILLATION_HEADER)]
+    )
+    _write(path, ["start", "stop", *_OSCILLATION_HEADER], rows)
+
+
+def features(source: Source, path: Path) -> None:
+    rows = ([number, each.variable, each.error] for number, each in enumerate(source.result.summary().features, 1))
+    _write(path, ["feature", "variable", "error"], rows)
 
 
 def modes(source: Source, path: Path) -> None:
     """One row for each mode of each variable, so that a filter or a pivot table gives any view of them."""
-    summary = source.result.summary()
+    summary, fields = source.result.summary(), ["frequency", "omega", "growth_rate", "amplitude", "contribution"]
+    weights = [exponents.multiplicity.tolist() for exponents in source.result.exponents]
     rows = (
-        [name, variable.cluster + 1, index, *dict(mode).values(), amplitude, variable.unit]
-        for name, variable in summary.variables.items()
-        for index, (mode, amplitude) in enumerate(
-            zip(summary.clusters[variable.cluster].modes, variable.amplitudes, strict=True)
+        [name, own.cluster + 1, index, *_values(mode, fields), size, own.unit, weight * size, mode.oscillation]
+        for name, own in summary.variables.items()
+        for index, (mode, size, weight) in enumerate(
+            zip(summary.clusters[own.cluster].modes, own.amplitudes, weights[own.cluster], strict=True)
         )
     )
-    of_mode = [f"cluster_{field}" if field in ("amplitude", "contribution") else field for field in Mode.model_fields]
-    _write(path, ["variable", "cluster", "mode", *of_mode, "amplitude", "unit"], rows)
+    of_mode = [f"cluster_{field}" if field in ("amplitude", "contribution") else field for field in fields]
+    _write(path, ["variable", "cluster", "mode", *of_mode, "amplitude", "unit", "full_amplitude", "oscillation"], rows)
 
 
 def variables(source: Source, path: Path) -> None:
@@ -40,10 +65,10 @@ def variables(source: Source, path: Path) -> None:
 def clusters(source: Source, path: Path) -> None:
     fields = ["iteration", "representative", "mode_count", *_ERRORS, "stability", "tolerance", "within_tolerance"]
     rows = (
-        [number, *_values(cluster, fields), ", ".join(cluster.variables)]
+        [number, *_values(cluster, fields), ", ".join(cluster.variables), cluster.reason]
         for number, cluster in enumerate(source.result.summary().clusters, 1)
     )
-    _write(path, ["cluster", *fields, "variables"], rows)
+    _write(path, ["cluster", *fields, "variables", "reason"], rows)
 
 
 def iterations(source: Source, path: Path) -> None:
@@ -63,6 +88,12 @@ def sweep(source: Source, path: Path) -> None:
         for place, row in enumerate(swept.rows)
     )
     _write(path, [*fields, "cluster_count", "mode_count", "best"], rows)
+
+
+def _oscillation_rows(summary: Summary, found: list[Oscillation]) -> Iterator[list[object]]:
+    for index, each in enumerate(found):
+        for name, amplitude in each.amplitudes.items():
+            yield [index, *_values(each, _OF_OSCILLATION), name, amplitude, summary.variables[name].unit]
 
 
 def _values(record: object, fields: Sequence[str]) -> list[object]:

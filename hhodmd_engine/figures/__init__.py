@@ -66,7 +66,7 @@ def save_figures(
     dataset: "Dataset | None" = None,
     **options: Any,
 ) -> list[Path]:
-    """Every still figure that applies to the result, each as KIND.FORMAT in `folder`."""
+    """The standard figures of the result, each as KIND.FORMAT in `folder`."""
     from hhodmd_engine.figures import rendering
 
     scene, folder = _scene(result, dataset, options), Path(folder)

@@ -7,13 +7,18 @@ from typing import Literal
 
 from hhodmd_engine.schema.errors import SpecError, listing, suggestion
 from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.text.wording import has_findings
 
 FigureKind = Literal[
     "spectrum",
     "modes",
     "reconstruction",
     "probe",
+    "phase",
+    "track",
     "clusters",
+    "similarity",
+    "cluster-spectra",
     "iterations",
     "improvement",
     "singular-values",
@@ -54,6 +59,26 @@ SWEEP = Need(
     lambda summary: summary.sweep is not None,
     "The result is not of a sweep. Run it again with lists for scaling, d or svd_tol.",
 )
+FINDINGS = Need(has_findings, "An older hhodmd made this result, and did not look for that. Analyse the data again.")
+SPECTRUM = Need(
+    lambda summary: MODES.met_by(summary) or (bool(summary.variables) and has_findings(summary)), MODES.otherwise
+)
+PAIR = Need(
+    lambda summary: len(summary.variables) > 1,
+    "Fewer than two variables change with time, so there is nothing to compare. Ask for the probe figure instead.",
+)
+OSCILLATION = Need(
+    lambda summary: bool(summary.oscillations),
+    "Nothing in the result oscillates, so there is no phase. Ask for the spectrum figure to see why.",
+)
+TRACK = Need(
+    lambda summary: bool(summary.track),
+    "The result does not follow its oscillations in time. Run it again with the track option.",
+)
+
+
+def _by_dynamics(summary: Summary) -> bool:
+    return summary.structure is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,18 +100,19 @@ class Entry:
 class FigureEntry(Entry):
     title: str
     formats: tuple[FigureFormat, ...] = ("png", "svg", "pdf")
+    is_standard: Callable[[Summary], bool] = lambda _: True  # otherwise it is drawn only on request
 
 
 FIGURES: dict[str, FigureEntry] = {
     "spectrum": FigureEntry(
         title="Spectrum",
-        description="Amplitude and growth rate against frequency.",
+        description="The measured spectrum behind the modes and the oscillations, with their growth rates.",
         maker="spectra:spectrum",
-        needs=(MODES,),
+        needs=(SPECTRUM,),
     ),
     "modes": FigureEntry(
         title="Mode shapes",
-        description="The shapes of the modes, in physical units.",
+        description="The shapes of the modes at their full swing, in physical units.",
         maker="shapes:modes",
         needs=(MODES,),
     ),
@@ -101,17 +127,45 @@ FIGURES: dict[str, FigureEntry] = {
         description="The history at one point, with its forecast.",
         maker="history:probe",
     ),
+    "phase": FigureEntry(
+        title="Phase",
+        description="The phase of one variable against another over space, and their mean product (Rayleigh index).",
+        maker="phase:phase",
+        needs=(FINDINGS, OSCILLATION, PAIR, FIELD),
+        is_standard=lambda _: False,
+    ),
+    "track": FigureEntry(
+        title="Track",
+        description="Frequency, growth rate and amplitude over sliding windows.",
+        maker="track:track",
+        needs=(TRACK,),
+    ),
     "clusters": FigureEntry(
         title="Cluster table",
         description="Each cluster's variables, leading frequencies and error.",
         maker="hierarchy:clusters",
         needs=(MODES,),
     ),
+    "similarity": FigureEntry(
+        title="Similarity",
+        description="The tree of the variables, beside the similarity of each pair's dynamics.",
+        maker="similarity:similarity",
+        needs=(FINDINGS, PAIR),
+        is_standard=_by_dynamics,
+    ),
+    "cluster-spectra": FigureEntry(
+        title="Cluster spectra",
+        description="The measured spectra of each cluster's variables, with its representative in bold.",
+        maker="spectra:cluster_spectra",
+        needs=(FINDINGS, PAIR),
+        is_standard=_by_dynamics,
+    ),
     "iterations": FigureEntry(
         title="Iterations",
         description="The leading frequencies and the three errors at each iteration.",
         maker="hierarchy:iterations",
         needs=(MODES, HIERARCHY),
+        is_standard=lambda summary: not _by_dynamics(summary),
     ),
     "improvement": FigureEntry(
         title="Improvement",
@@ -124,6 +178,7 @@ FIGURES: dict[str, FigureEntry] = {
         description="The singular values at each iteration, with the tolerance.",
         maker="spectra:singular_values",
         needs=(MODES,),
+        is_standard=lambda summary: not _by_dynamics(summary),
     ),
     "sweep": FigureEntry(
         title="Sweep map",
@@ -137,13 +192,14 @@ FIGURES: dict[str, FigureEntry] = {
         maker="shapes:animation",
         needs=(MODES, FIELD),
         formats=("gif",),
+        is_standard=lambda _: False,
     ),
 }
 
 
 def standard_figures(summary: Summary) -> list[str]:
-    """The still figures that apply to a result."""
-    return [kind for kind, entry in FIGURES.items() if "png" in entry.formats and entry.applies_to(summary)]
+    """The figures of a report, and of a folder of results."""
+    return [kind for kind, entry in FIGURES.items() if entry.is_standard(summary) and entry.applies_to(summary)]
 
 
 def figure_format(kind: str, asked: str | None) -> FigureFormat:

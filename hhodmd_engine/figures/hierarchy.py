@@ -62,6 +62,8 @@ def iterations(scene: Scene) -> Figure:
 def improvement(scene: Scene) -> Figure:
     """The paper's figures 5 and 6. Each bar has the colour of its variable's cluster."""
     runs = _runs(scene.summary)
+    if not runs[0].improvement:  # a sweep of many variables keeps it only for the result's own setting
+        runs = [_own_run(scene.summary)]
     names = scene.options.variables or [name for cluster in scene.summary.clusters for name in cluster.variables]
     names = [name for name in names if scene.modes_of(name)]
     figure = sheet(min(PAGE_WIDTH, max(3.4, 1.2 + 0.3 * len(names))), 1.3 + 1.4 * len(runs))
@@ -125,12 +127,16 @@ def _table_row(axes: Axes, cells: list[str], baseline: float) -> None:
             axes.text(across, baseline + number * _LINE, line, ha=side, va="baseline")
 
 
+def _own_run(summary: Summary) -> _Run:
+    gains = {name: variable.improvement for name, variable in summary.variables.items()}
+    return _Run((), [cluster.variables for cluster in summary.clusters], summary.iterations, gains)
+
+
 def _runs(summary: Summary) -> list[_Run]:
     """The result itself or, as in the paper, a setting for each scaling that a sweep tried."""
-    rows = _one_for_each_scaling(summary.sweep) if summary.sweep else []
+    rows = _one_for_each_scaling(summary.sweep) if summary.sweep and summary.sweep.rows else []
     if len(rows) < 2:
-        gains = {name: variable.improvement for name, variable in summary.variables.items()}
-        return [_Run((), [cluster.variables for cluster in summary.clusters], summary.iterations, gains)]
+        return [_own_run(summary)]
     return [
         _Run(
             (f"Scaling: {row.scaling}", f"d = {row.d}, tol. {row.svd_tol:.3g}"),

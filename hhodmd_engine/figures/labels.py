@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from hhodmd_engine.schema import units
 from hhodmd_engine.schema.summary import Cluster, Mode, Summary
 
+SPREAD = 2  # standard errors, on each side of an error bar
+
 
 def with_unit(quantity: str, unit: str | None) -> str:
     return f"{quantity} [{unit}]" if unit else quantity

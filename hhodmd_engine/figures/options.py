@@ -30,6 +30,7 @@ class FigureOptions(BaseModel):
         None, max_length=MAX_AXES, description="A probe's index on each axis (default: where mode 0 is strongest)."
     )
     until: float | None = Field(None, description="The time at which a forecast ends (default: half a record on).")
+    frequency: float | None = Field(None, description="Of the phase figure's oscillation (default: the strongest).")
     slice_axis: Index | None = Field(None, description="3-D data: the axis to cut across (default: the shortest).")
     slice_index: Index | None = Field(
         None, description="3-D data: where to cut, by index, or 0 to 100 in an unstructured mesh (default: the middle)."

@@ -13,10 +13,11 @@ from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.options import FigureOptions, Part
 from hhodmd_engine.figures.section import Section, section_of
 from hhodmd_engine.figures.views import at_cells, remembering
+from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.schema.errors import DataError, SpecError, unknown_variable
-from hhodmd_engine.schema.summary import Mode, Summary
+from hhodmd_engine.schema.summary import Mode
 
 _ROWS_BY_DEFAULT = 4
 _MODES_BY_DEFAULT = 3
@@ -57,6 +58,7 @@ class Scene:
         self.summary, self.dataset, self.options = result.summary(), dataset, options
         self.clock = Clock.of(self.summary)
         self._result = remembering(result)
+        self.contents = self._result.contents
         self._section = section
 
     @property
@@ -96,14 +98,23 @@ class Scene:
         return self.options.modes or list(range(len(self.modes_of(name))))[:_MODES_BY_DEFAULT]
 
     def mode(self, name: str, index: int, steps: Array | None = None) -> Complexes:
-        """(cell,) at the first snapshot, as `Result.modes` gives it; (cell, step) at `steps`."""
+        """(cell,) at the first snapshot, or (cell, step). The full swing: twice `Result.modes` for a pair."""
         if index >= (count := len(self.modes_of(name))):
             raise SpecError(f"{name!r} has {count} modes, so there is no mode {index}. They count from 0.", "modes")
         exponent = self._result.exponents[self.summary.variables[name].cluster][np.array([index])]
-        shape = np.atleast_1d(self._result.source.fields(name)[1][index][self.section.index])
+        shape = np.atleast_1d(self._result.source.fields(name)[1][index][self.section.index]) * exponent.multiplicity[0]
         if steps is None:
             return shape * exponent.dynamics(np.zeros(1))[0, 0]  # type: ignore[no-any-return]
         return shape[:, None] * exponent.dynamics(steps)  # type: ignore[no-any-return]
+
+    def measured(self, name: str) -> tuple[Reals, Reals] | None:
+        """Frequencies, and the full amplitude at each. An older hhodmd's result has no measured spectrum."""
+        self.modes_of(name)  # refuses a constant variable
+        if (spectra := self.contents.spectra) is None:
+            return None
+        order = np.argsort(spectra.frequencies)
+        decades = spectra.decades[list(self.summary.variables).index(name)].astype(float)
+        return spectra.frequencies[order] / self.summary.spec.dt, 10 ** decades[order]
 
     def reconstruction(self, name: str, times: Array) -> Reals:
         """(cell, time)"""
@@ -172,17 +183,14 @@ def at_peak(mode: Complexes) -> Complexes:
     return mode * np.exp(-0.5j * np.angle(np.nansum(unit * unit)))  # type: ignore[no-any-return]
 
 
-def mean_amplitudes(summary: Summary, cluster: int, name: str | None = None) -> list[float]:
-    """Averaged over the record, so that a short transient does not outrank a lasting mode.
-
-    In a variable's physical units, or without one in the cluster's scaled units.
-    """
-    modes, duration = summary.clusters[cluster].modes, Clock.of(summary).duration
-    if name is None:
-        return [mode.contribution / duration for mode in modes]
+def mean_amplitudes(contents: Contents, name: str) -> list[float]:
+    """Each mode's full swing in the variable's units, averaged over the record so that no short transient leads."""
+    summary = contents.summary
+    variable, duration = summary.variables[name], Clock.of(summary).duration
+    modes, weights = summary.clusters[variable.cluster].modes, contents.exponents[variable.cluster].multiplicity
     return [
-        own / mode.amplitude * mode.contribution / duration if mode.amplitude else 0.0
-        for own, mode in zip(summary.variables[name].amplitudes, modes, strict=True)
+        weight * own / mode.amplitude * mode.contribution / duration if mode.amplitude else 0.0
+        for own, mode, weight in zip(variable.amplitudes, modes, weights.tolist(), strict=True)
     ]
 
 

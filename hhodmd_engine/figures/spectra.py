@@ -1,45 +1,111 @@
-"""Amplitudes and growth rates against frequency, and singular values."""
+"""Amplitudes and growth rates against frequency, each cluster's measured spectrum, and singular values."""
+
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hhodmd_engine.figures.labels import cluster_name, with_unit
-from hhodmd_engine.figures.palette import GREY, colour, marker
+from hhodmd_engine.figures.frequency_axes import WEAKEST_SHOWN, amplitude_axis, frequency_axis
+from hhodmd_engine.figures.labels import SPREAD, cluster_name, with_unit
+from hhodmd_engine.figures.palette import GREY, INK, colour, marker
 from hhodmd_engine.figures.scene import Scene, mean_amplitudes
-from hhodmd_engine.figures.style import PAGE_WIDTH, legend_above, literal, sheet
-from hhodmd_engine.schema.summary import Mode
+from hhodmd_engine.figures.style import ERROR_BARS, PAGE_WIDTH, legend_above, literal, sheet
+from hhodmd_engine.text.wording import quantity
 
-_WEAKEST_SHOWN = 1e-12  # of the strongest amplitude
+_MOST_LABELLED = 3
+_MOST_CLUSTERS, _MOST_MEMBERS = 12, 20
+_MEASURED: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 1}
+_MODES: dict[str, Any] = {"linestyle": "", "mfc": "none", "mew": 0.8, "markersize": 5}
+_OSCILLATIONS: dict[str, Any] = {"color": INK, "marker": "o", "markersize": 2, "linestyle": "", "zorder": 3}
 
 
 def spectrum(scene: Scene) -> Figure:
-    """Of every cluster in scaled units, or of the variables asked for in their own."""
-    figure, clock = sheet(PAGE_WIDTH, 4.2), scene.clock
-    upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    series = _series(scene)
-    for place, (label, modes, amplitudes) in enumerate(series):
-        frequencies = [mode.frequency for mode in modes]
-        style = {"color": colour(place), "marker": marker(place), "linestyle": "", "mfc": "none", "mew": 0.9}
-        shown = np.maximum(amplitudes, _WEAKEST_SHOWN * max(amplitudes, default=0) or 1e-300)
-        upper.semilogy(frequencies, shown, label=label, **style)
-        upper.vlines(frequencies, 0, shown, color=colour(place), linewidth=0.5, alpha=0.6 / np.sqrt(len(series)))
-        lower.plot(frequencies, [mode.growth_rate for mode in modes], **style)
+    """A row for each variable, in its own units, above the growth rates."""
+    names, clock, oscillations = scene.variables, scene.clock, scene.summary.oscillations
+    heights = [max(2.2 / len(names), 1.1)] * len(names) + [1.3]
+    figure = sheet(PAGE_WIDTH, sum(heights) + 0.7)
+    *rows, lower = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    for axes, name in zip(rows, names, strict=True):
+        modes, cluster = scene.modes_of(name), scene.summary.variables[name].cluster
+        style = _MODES | {"color": colour(cluster), "marker": marker(cluster)}
+        _amplitudes(axes, scene, name, style)
+        lower.plot([mode.frequency for mode in modes], [mode.growth_rate for mode in modes], **style)
+    handles = [Line2D([], [], label="Modes", color=GREY, marker=marker(0), **_MODES)]
+    if scene.contents.spectra is not None:
+        handles.insert(0, Line2D([], [], label="Measured", **_MEASURED))
+    if oscillations:
+        handles.append(Line2D([], [], label=f"Oscillations, ± {SPREAD} standard errors", **_OSCILLATIONS))
+        lower.errorbar(
+            [each.frequency for each in oscillations],
+            [each.growth_rate for each in oscillations],
+            xerr=[SPREAD * each.frequency_std for each in oscillations],
+            yerr=[SPREAD * each.growth_rate_std for each in oscillations],
+            **_OSCILLATIONS | ERROR_BARS,
+        )
     # Rates too small to matter over the record must not fill the axis.
     low, high = lower.get_ylim()
     lower.set_ylim(min(low, -0.5 / clock.duration), max(high, 0.5 / clock.duration))
     lower.axhline(0, color=GREY, linewidth=0.6, zorder=1)
-    low, high = upper.get_ylim()
-    upper.set_ylim(min(low, high / 100), 1.3 * high)
-    upper.update_datalim([(0, 1)], updatey=False)
-    upper.autoscale(axis="x")
-    upper.set_ylabel("Mean amplitude" if scene.options.variables else "Mean amplitude, scaled")
     lower.set_ylabel(literal(with_unit("Growth rate δ", clock.rate_unit)))
-    lower.set_xlabel(literal(with_unit("Frequency f", clock.frequency_unit)))
-    for axes in (upper, lower):
-        axes.grid(axis="y")
-    legend_above(figure, list(upper.get_lines()))
+    lower.grid(axis="y")
+    frequency_axis(lower, scene)
+    legend_above(figure, handles)
     figure.align_ylabels()
+    return figure
+
+
+def _amplitudes(axes: Axes, scene: Scene, name: str, style: dict[str, Any]) -> None:
+    oscillations, measured = scene.summary.oscillations, scene.measured(name)
+    frequencies, of_modes = [mode.frequency for mode in scene.modes_of(name)], mean_amplitudes(scene.contents, name)
+    sizes = [each.amplitudes[name] for each in oscillations]
+    background = [] if measured is None else np.quantile(measured[1], [0.05, 1]).tolist()
+    high = max([*of_modes, *sizes, *background], default=0) or 1
+    floor = WEAKEST_SHOWN * high
+    axes.plot(frequencies, np.maximum(of_modes, floor), **style)
+    axes.vlines(frequencies, floor / 10, of_modes, color=style["color"], linewidth=0.5, alpha=0.6)
+    if measured is not None:
+        axes.plot(*measured, **_MEASURED)
+    if oscillations:
+        errors = [SPREAD * each.frequency_std for each in oscillations]
+        axes.errorbar([each.frequency for each in oscillations], sizes, xerr=errors, **_OSCILLATIONS | ERROR_BARS)
+    labelled = [each for each in oscillations if each.harmonic_of is None and each.amplitudes[name] > high / 100]
+    for each in labelled[:_MOST_LABELLED]:
+        size = each.amplitudes[name]
+        text = literal(quantity(size, scene.unit(name)))
+        axes.annotate(text, (each.frequency, size), (5, 2), textcoords="offset points", fontsize=7, in_layout=False)
+    amplitude_axis(axes, max(min([*of_modes, *background, high / 100]), floor) / 2, 6 * high)
+    axes.set_ylabel(f"Amplitude\n{literal(with_unit(name, scene.unit(name)), 24)}")
+
+
+def cluster_spectra(scene: Scene) -> Figure:
+    """Each member against its own peak, so that units make no difference."""
+    clusters = scene.summary.clusters[:_MOST_CLUSTERS]
+    across = 1 if len(clusters) < 4 else 2
+    down = -(-len(clusters) // across)
+    figure = sheet(PAGE_WIDTH, 0.6 + max(1.25 * down, 2))
+    grid, low = figure.subplots(down, across, sharex=True, squeeze=False), 0.01
+    for index, (axes, cluster) in enumerate(zip(grid.flat, clusters, strict=False)):
+        others = [name for name in cluster.variables if name != cluster.representative]
+        for name in [*others[:: len(others) // _MOST_MEMBERS + 1], cluster.representative]:
+            measured = scene.measured(name)
+            assert measured is not None
+            shares, is_bold = measured[1] / measured[1].max(), name == cluster.representative
+            axes.plot(measured[0], shares, color=colour(index), lw=1 if is_bold else 0.5, alpha=1 if is_bold else 0.35)
+            low = min(low, float(np.quantile(shares, 0.05)))
+        axes.set_title(literal(cluster_name(index, cluster)), loc="left", pad=2)
+    for axes in grid.flat:
+        amplitude_axis(axes, max(low, WEAKEST_SHOWN), 2)
+    for axes in grid[-1]:
+        frequency_axis(axes, scene)
+    for axes in grid.flat[len(clusters) :]:
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+    figure.supylabel("Amplitude over the variable's largest", fontsize=8)
+    if len(clusters) < (count := len(scene.summary.clusters)):
+        figure.suptitle(f"The first {len(clusters)} of {count} clusters")
     return figure
 
 
@@ -58,20 +124,3 @@ def singular_values(scene: Scene) -> Figure:
     axes.grid(axis="y")
     legend_above(figure, list(axes.get_lines()), columns=2)
     return figure
-
-
-def _series(scene: Scene) -> list[tuple[str, list[Mode], list[float]]]:
-    summary = scene.summary
-    if scene.options.variables is None:
-        return [
-            (literal(cluster_name(index, cluster)), cluster.modes, mean_amplitudes(summary, index))
-            for index, cluster in enumerate(summary.clusters)
-        ]
-    return [
-        (
-            literal(with_unit(name, scene.unit(name))),
-            scene.modes_of(name),
-            mean_amplitudes(summary, summary.variables[name].cluster, name),
-        )
-        for name in scene.options.variables
-    ]

@@ -15,6 +15,7 @@ from hhodmd_engine.figures.palette import INK
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 MARGIN = 0.05  # inches, around the ink
+ERROR_BARS: dict[str, Any] = {"elinewidth": 0.7, "capsize": 1.6, "capthick": 0.7}
 
 _SCREEN_DPI = 120
 _LONGEST_LABEL = 48

@@ -20,8 +20,8 @@ _MOST_NUMBERED = 20  # columns over all maps; more leave no room to print each e
 def sweep(scene: Scene) -> Figure:
     swept = scene.summary.sweep
     assert swept is not None
-    has_pairs = len(swept.variables) > 2
-    heights = (2.1, 4.2 if len(swept.variables) > 20 else 2.6 if has_pairs else 1.7)
+    has_pairs = len(swept.together) > 2
+    heights = (2.1, 4.2 if len(swept.together) > 20 else 2.6 if has_pairs else 1.7)
     figure = sheet(PAGE_WIDTH, sum(heights))
     upper, lower = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
     _error_maps(upper, swept)

@@ -5,9 +5,15 @@ from statistics import fmean
 
 from hhodmd_engine.schema.description import DatasetInfo
 from hhodmd_engine.schema.errors import listing
-from hhodmd_engine.schema.summary import Cluster, Summary, Sweep
+from hhodmd_engine.schema.summary import Cluster, Oscillation, Summary, Sweep
+from hhodmd_engine.schema.units import frequency_unit, rate_unit, with_error
+from hhodmd_engine.text import wording
 
 _LEADING_MODES = 3
+_OSCILLATION_ROWS = 8
+_FEATURE_ROWS = 6
+_TRACK_ROWS = 16
+_REASONS = 12
 _SWEEP_ROWS = 30
 _NAMES_SHOWN = 120
 
@@ -28,6 +34,14 @@ def summary_facts(summary: Summary) -> dict[str, str]:
         "Data": f"{_extent(spec.shape)}, dt = {_with_unit(spec.dt, summary.time_unit)}",
         "Method": f"{method}; {spec.scaling} scaling, d = {spec.d}, svd_tol = {spec.svd_tol:.3g}{chosen}",
     }
+    if source := wording.origin(summary.source):
+        facts = {"Source": source} | facts
+    if summary.oscillations:
+        facts["Settled"] = wording.settling(summary)
+    elif summary.variables and wording.has_findings(summary):
+        facts["Oscillations"] = "none stands out from the background"
+    if summary.structure and len(summary.variables) > 1:
+        facts["Structure"] = wording.STRUCTURES[summary.structure]
     if summary.forecast_error is not None:
         facts["Forecast"] = f"error {_percent(summary.forecast_error)} on the last fifth, when fitted on the rest"
     if summary.constant_variables:
@@ -38,8 +52,50 @@ def summary_facts(summary: Summary) -> dict[str, str]:
 
 
 def summary_tables(summary: Summary) -> list[Table]:
-    tables = [_cluster_table(summary)] if summary.clusters else []
-    return [*tables, _sweep_table(summary.sweep)] if summary.sweep else tables
+    several = len(summary.variables) > 1
+    tables = [
+        oscillation_table(summary) if summary.oscillations else None,
+        _track_table(summary) if summary.track else None,
+        _cluster_table(summary) if summary.clusters else None,
+        _reason_table(summary) if summary.clusters and several and wording.has_findings(summary) else None,
+        feature_table(summary) if summary.features and several else None,
+        _sweep_table(summary.sweep) if summary.sweep else None,
+    ]
+    return [table for table in tables if table]
+
+
+def oscillation_table(summary: Summary, most: int = _OSCILLATION_ROWS) -> Table:
+    """Harmonics are the first to be left out, so that they never hide a weak instability."""
+    every = summary.oscillations
+    shown = sorted(sorted(range(len(every)), key=lambda index: every[index].harmonic_of is not None)[:most])
+    rows = [
+        [
+            str(index),
+            each.kind + ("" if each.harmonic_of is None else f", harmonic of {each.harmonic_of}"),
+            *_rates(each),
+            amplitudes,
+            _percent(each.share),
+        ]
+        for index, amplitudes in zip(shown, wording.amplitudes(summary, shown), strict=True)
+        for each in [every[index]]
+    ]
+    return Table(
+        _part_of("Oscillations", len(rows), len(every)),
+        ["#", "Kind", *_rate_headers(summary), "Amplitude", "Share"],
+        rows,
+        "± is one standard error. The amplitude is A in A cos(2 pi f t), as an RMS over space. "
+        "The share is of the fluctuation.",
+    )
+
+
+def feature_table(summary: Summary) -> Table:
+    shown = summary.features[:_FEATURE_ROWS]
+    return Table(
+        _part_of("Features", len(shown), len(summary.features)),
+        ["#", "Variable", "Error left"],
+        [[str(number), each.variable, _percent(each.error)] for number, each in enumerate(shown, 1)],
+        "The error is what is left when all variables are recovered, point by point, from the features so far.",
+    )
 
 
 def dataset_facts(info: DatasetInfo) -> dict[str, str]:
@@ -55,11 +111,51 @@ def dataset_facts(info: DatasetInfo) -> dict[str, str]:
     }
 
 
+def _rates(oscillation: Oscillation) -> list[str]:
+    return [
+        with_error(oscillation.frequency, oscillation.frequency_std),
+        with_error(oscillation.growth_rate, oscillation.growth_rate_std),
+    ]
+
+
+def _rate_headers(summary: Summary) -> list[str]:
+    unit = summary.time_unit
+    return [_header("Frequency", frequency_unit(unit)), _header("Growth rate", rate_unit(unit))]
+
+
+def _header(quantity: str, unit: str | None) -> str:
+    return f"{quantity} ({unit})" if unit else quantity
+
+
+def _part_of(title: str, shown: int, count: int) -> str:
+    return title if shown == count else f"{title}: {shown} of {count}"
+
+
+def _track_table(summary: Summary) -> Table:
+    shown = summary.track[:: -(-len(summary.track) // _TRACK_ROWS)]
+    rows = [
+        [f"{window.start:.6g}", f"{window.stop:.6g}"]
+        + ([window.oscillations[0].kind, *_rates(window.oscillations[0])] if window.oscillations else ["none", "", ""])
+        for window in shown
+    ]
+    return Table(
+        _part_of("Track", len(rows), len(summary.track)),
+        [_header("From", summary.time_unit), "To", "Kind", *_rate_headers(summary)],
+        rows,
+        "The strongest oscillation of each window.",
+    )
+
+
+def _reason_table(summary: Summary) -> Table:
+    rows = [[str(number), cluster.reason or ""] for number, cluster in enumerate(summary.clusters[:_REASONS], 1)]
+    return Table(_part_of("Why these clusters", len(rows), len(summary.clusters)), ["#", "Reason"], rows, "")
+
+
 def _cluster_table(summary: Summary) -> Table:
-    unit = {None: "", "s": " (Hz)"}.get(summary.time_unit, f" (1/{summary.time_unit})")
+    frequencies = _header("Leading frequencies", frequency_unit(summary.time_unit))
     return Table(
         "Clusters",
-        ["#", "Variables", "Modes", f"Leading frequencies{unit}", "Error", "Fluctuation error", "Stability"],
+        ["#", "Variables", "Modes", frequencies, "Error", "Fluctuation error", "Stability"],
         [[str(number), *_cluster_row(summary, cluster)] for number, cluster in enumerate(summary.clusters, 1)],
         "Errors are means over a cluster's variables, as shares of each one's norm and of its fluctuation.",
     )

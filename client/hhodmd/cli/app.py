@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 from typer.models import CommandInfo, TyperInfo
 
-from hhodmd.cli import demo, local, manage, operate, present, remote
+from hhodmd.cli import demo, local, manage, operate, present, remote, settled
 from hhodmd.cli.options import with_model_options
 from hhodmd_engine.version import __version__
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "On this machine": [demo.demo, local.run, local.inspect],
+    "On this machine": [demo.demo, local.run, local.inspect, settled.settled],
     "On a server": [
         *(remote.submit, remote.upload, remote.status, remote.download),
         *(manage.jobs, manage.datasets, manage.cancel, manage.share, manage.delete),
     ],
-    "From a result": [present.figure, present.export],
+    "From a result": [present.figure, present.export, present.transfer],
 }
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)

@@ -25,6 +25,10 @@ def tell(text: str, style: str | None = None) -> None:
         print(_plain(text), file=sys.stderr, flush=True)
 
 
+def print_line(text: str) -> None:
+    print(_plain(text), flush=True)
+
+
 def print_json(document: BaseModel | list[BaseModel]) -> None:
     if isinstance(document, BaseModel):
         print(document.model_dump_json(indent=2, ensure_ascii=True), flush=True)

@@ -26,6 +26,7 @@ class ExitCode(IntEnum):
     SERVER_FAULT = 9
     CANCELLED = 10
     TIMEOUT = 11
+    NOT_SETTLED = 12
 
 
 _BY_ERROR = {

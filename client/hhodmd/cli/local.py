@@ -1,7 +1,7 @@
 """The commands that need no server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,10 @@ from hhodmd_engine import Description, Spec
 from hhodmd_engine.schema.errors import SpecError, listing
 from hhodmd_engine.text import overview
 
+if TYPE_CHECKING:
+    from hhodmd.datasets import RemoteDataset
+
+FileOrDataset = Annotated[str, typer.Argument(metavar="FILE", help="A file or folder; or a dataset's id on a server.")]
 Data = Annotated[Path, typer.Argument(metavar="FILE", help="A file, or a folder such as an OpenFOAM case.")]
 
 
@@ -43,7 +47,7 @@ def run(
 
 
 def inspect(
-    source: Annotated[str, typer.Argument(metavar="FILE", help="A file or folder; or a dataset's id on a server.")],
+    source: FileOrDataset,
     description: Description,
     server: Server,
     as_json: Json = False,
@@ -53,14 +57,19 @@ def inspect(
         from hhodmd_engine import read
 
         info = read(source, description).info()
-    elif options := given_fields(description):
-        raise SpecError(
-            f"A dataset is already described. Leave out {listing(options)}, or give it to `hhodmd upload {source}`.",
-            "file",
-        )
     else:
-        info = server.client().dataset(source).info()
+        info = dataset_on_server(source, description, server).info()
     if as_json:
         display.print_json(info)
     else:
         display.print_facts(overview.dataset_facts(info), info.notes)
+
+
+def dataset_on_server(dataset_id: str, description: Description, server: Server) -> "RemoteDataset":
+    if options := given_fields(description):
+        raise SpecError(
+            f"A dataset is already described. Leave out {listing(options)}, "
+            f"or give it to `hhodmd upload {dataset_id}`.",
+            "file",
+        )
+    return server.client().dataset(dataset_id)

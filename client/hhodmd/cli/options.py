@@ -104,6 +104,9 @@ def _parameters(model: type[BaseModel]) -> Iterator[inspect.Parameter]:
             yield _parameter(name, Annotated[bool | None, switch(f"{flag}/--no-{flag[2:]}", help=about)])
         else:
             yield _parameter(name, Annotated[list[str] | None, option(flag, metavar=form.metavar, help=about)])
+        if length := _length(form):
+            about = f"{flag}, over windows of so many snapshots."
+            yield _parameter(length, Annotated[int | None, option(_flag(length), metavar="N", help=about)])
         if one := _singular(form):
             about = f"One of {flag}, which may hold commas; repeat it."
             yield _parameter(one, Annotated[list[str] | None, option(_flag(one), metavar="TEXT", help=about)])
@@ -115,6 +118,11 @@ def _flag(name: str) -> str:
 
 def _singular(form: Form) -> str | None:
     return form.field[:-1] if form.item is not None and form.item.is_text and form.field.endswith("s") else None
+
+
+def _length(form: Form) -> str | None:
+    """A switch cannot take a value, so the number that its field also takes has an option of its own."""
+    return f"{form.field}_window" if form.is_flag and "integer" in form.types else None
 
 
 def _help(model: type[BaseModel], form: Form) -> str:
@@ -131,6 +139,10 @@ def _take(model: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:
     for name, form in _forms(model).items():
         if (value := given.pop(name)) is not None:
             options[name] = value if form.is_flag else form.parse(value, Path())
+        if (length := _length(form)) and (count := given.pop(length)) is not None:
+            if value is False:
+                raise SpecError(f"--no-{name} and {_flag(length)} contradict each other. Give one of them.", name)
+            options[name] = count
         if (one := _singular(form)) and (each := given.pop(one)):
             if name in options:
                 raise SpecError(

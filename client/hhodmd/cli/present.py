@@ -1,17 +1,23 @@
-"""Figures and exports of a result file or a job."""
+"""Figures, exports and transfers of a result file or a job."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import BaseModel, ConfigDict, Field
 
-from hhodmd.cli.options import Server, given_fields
+from hhodmd.cli import display
+from hhodmd.cli.options import Json, Server, given_fields
 from hhodmd.cli.outputs import RESULT_FILE, Finished, LocalResult, is_id
 from hhodmd_engine import Description
 from hhodmd_engine.exports import ExportName, ExportOptions
 from hhodmd_engine.figures import FigureFormat, FigureKind, FigureOptions, standard_figures
 from hhodmd_engine.figures.catalogue import figure_format
 from hhodmd_engine.schema.errors import DataError, SpecError, listing
+from hhodmd_engine.text.wording import transfer_facts
+
+if TYPE_CHECKING:
+    from hhodmd_engine import Result
 
 Source = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, a folder from --out, or a job's id.")]
 Original = Annotated[
@@ -61,6 +67,30 @@ def export(
     print(finished.export(what, target, **given_fields(options)))
 
 
+class TransferOptions(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    frequency: float | None = Field(None, description="About that of the oscillation (default: the strongest).")
+    point: list[int] | None = Field(None, description="A probe's index on each axis (default: all of space).")
+
+
+def transfer(
+    source: Source,
+    variable: Annotated[str, typer.Argument(metavar="VARIABLE", help="The one that responds, such as heat release.")],
+    reference: Annotated[str, typer.Option(metavar="NAME", help="The one to compare it with, such as pressure.")],
+    options: TransferOptions,
+    server: Server,
+    as_json: Json = False,
+) -> None:
+    """Print the gain, phase and coherence of one variable against another, in one oscillation."""
+    result = server.client().job(source).wait(progress=True) if is_id(source) else _load(source)
+    found = result.transfer(variable, reference, options.frequency, point=options.point)
+    if as_json:
+        display.print_json(found)
+    else:
+        display.print_facts(transfer_facts(result.summary(), found))
+
+
 def _open(source: str, data: Path | None, description: Description, server: Server) -> Finished:
     if (options := given_fields(description)) and data is None:
         raise SpecError(f"{listing(options)} would describe a --data file, and none was given. Add one.", "data")
@@ -68,12 +98,18 @@ def _open(source: str, data: Path | None, description: Description, server: Serv
         job = server.client().job(source)
         job.summary(progress=True)
         return job
-    from hhodmd_engine import load, read
+    from hhodmd_engine import read
+
+    return LocalResult(_load(source), read(data, description) if data else None)
+
+
+def _load(source: str) -> "Result":
+    from hhodmd_engine import load
 
     path = Path(source, RESULT_FILE) if Path(source).is_dir() else Path(source)
     if not path.is_file():
         raise DataError(f"There is no result file {str(path)!r}. Make one with `hhodmd run FILE --out DIR`.")
-    return LocalResult(load(path), read(data, description) if data else None)
+    return load(path)
 
 
 def _require_ending(path: Path, ending: str) -> None:

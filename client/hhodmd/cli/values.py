@@ -85,12 +85,13 @@ class Form:
                 return number(text)
         return next((choice for choice in self.choices if choice.lower() == text.lower()), text)
 
-    def _slice(self, text: str) -> list[int | None]:
-        with suppress(ValueError):
-            if len(ends := [int(end) if end.strip() else None for end in text.split(":")]) in (2, 3):
-                return ends
+    def _slice(self, text: str) -> list[Any]:
+        ends = [self._single(end) if end.strip() else None for end in text.split(":")]
+        if len(ends) in (2, 3) and not any(isinstance(end, str) for end in ends):
+            return ends
         raise SpecError(
-            f"{self.field}={text!r} is not a range. Give start:stop or start:stop:step, such as 0:200 or 50:.",
+            f"{self.field}={text!r} is not a range. Give start:stop or start:stop:step, such as 0:200 or 50:, "
+            "or times with a decimal point, such as 0.1:0.25.",
             self.field,
         )
 

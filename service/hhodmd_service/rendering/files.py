@@ -1,4 +1,4 @@
-"""Figures and exports, as tasks for a rendering process."""
+"""Figures, exports and transfers, as tasks for a rendering process."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.figures.catalogue import SWEEP
 from hhodmd_engine.results.result import Result, load
 from hhodmd_engine.schema.errors import HhodmdError
+from hhodmd_engine.schema.summary import Transfer
 from hhodmd_store.disk_space import Allowance
 from hhodmd_store.results import open_result
 from hhodmd_store.sources import Source
@@ -48,3 +49,7 @@ def export(subject: Subject, name: str, folder: Path, options: dict[str, Any], a
     allowance.without(allowance.used).require_disk(size)
     result = subject.result(whole_sweep=not is_small_table(name))
     return exports.export(result, name, folder, dataset=subject.original(), **options)
+
+
+def transfer(subject: Subject, name: str, reference: str, frequency: float | None, point: list[int] | None) -> Transfer:
+    return subject.result().transfer(name, reference, frequency, point=point)

@@ -69,6 +69,12 @@ def history(subject: Subject, options: FigureOptions) -> Slice:
     return _slice(about, (each.astype("<f8") for each in arrays))
 
 
+def spectrum(subject: Subject, options: FigureOptions) -> Slice:
+    """Float64: the measured spectrum's frequencies, then its amplitudes. Nothing, of an older hhodmd's result."""
+    scene = Scene(subject.result(), None, options)
+    return _slice({}, (each.astype("<f8") for each in scene.measured(scene.variables[0]) or ()))
+
+
 def _scene(subject: Subject, dataset: Dataset | None, options: FigureOptions) -> Scene:
     return Scene(subject.result(), dataset, options, _section(subject.result_file, _plane(options)))
 

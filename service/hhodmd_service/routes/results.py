@@ -1,21 +1,24 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import FiniteFloat
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
 from hhodmd_engine.figures.views import at_cells
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.runtime.arrays import Reals
-from hhodmd_engine.schema.summary import Summary
+from hhodmd_engine.schema.summary import Summary, Transfer
 from hhodmd_service.arrays import ARRAY_RESPONSE, NPZ, Download, Format, Point, Variable, chosen, indices
-from hhodmd_service.depends import JobResult, StoreDep, VisibleJob
+from hhodmd_service.depends import JobResult, JobSubject, QuickPool, StoreDep, VisibleJob
 from hhodmd_service.errors import documented, respond
 from hhodmd_service.generators import BINARY
 from hhodmd_service.query import EXACT_QUERY, Integers, Numbers
+from hhodmd_service.rendering import files
 from hhodmd_store import jobs, results
 from hhodmd_store.problems import problem
 
@@ -54,7 +57,7 @@ class LargeFile(FileResponse):
 
 @router.get("/result", response_model=Summary, responses=documented(404, 409, 422))
 def get_summary(job: VisibleJob, store: StoreDep) -> Response:
-    """Clusters, frequencies, errors and warnings."""
+    """Oscillations, clusters, errors and warnings."""
     if results.is_large(path := jobs.result_file(store, job)):
         return StreamingResponse(results.summary_json(path), media_type="application/json")
     return Response(results.open_result(path).summary().model_dump_json(), media_type="application/json")
@@ -134,6 +137,23 @@ def get_reconstruction(
         labels={"times": times_of},
         depth=_mode_count(result, variable),
     ).response(form)
+
+
+@router.get("/transfer", responses=documented(404, 409, 413, 422))
+async def get_transfer(
+    request: Request,
+    subject: JobSubject,
+    pool: QuickPool,
+    variable: Variable,
+    reference: Annotated[str, Query(description="The variable to compare it with.", examples=["OH"])],
+    frequency: Annotated[
+        FiniteFloat | None, Query(description="About that of the oscillation (default: the strongest).")
+    ] = None,
+    point: Point = None,
+) -> Transfer:
+    """The gain, phase and coherence of one variable against another, over all of space or at one point."""
+    # It takes two whole fields, which the API's own process never holds.
+    return await pool.run(request, partial(files.transfer, subject, variable, reference, frequency, point))
 
 
 def _mode_count(result: Result, variable: str) -> int:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.spec import Spec
 
-Shape = Literal["text", "list", "rows", "sweep", "window", "limit", "choice", "flag"]  # forms.js reads each
+Shape = Literal["text", "list", "rows", "sweep", "window", "limit", "switch", "choice", "flag"]  # forms.js reads each
 
 _SPECIAL: dict[str, tuple[Shape, str]] = {
     "names": ("list", " Separate them by commas, or put one on each line."),
@@ -16,8 +16,9 @@ _SPECIAL: dict[str, tuple[Shape, str]] = {
     "scaling": ("sweep", " One of range, auto, pareto, vast and none."),
     "d": ("sweep", ""),
     "svd_tol": ("sweep", ""),
-    "snapshots": ("window", " For example 50:250 or ::2."),
-    "max_iterations": ("limit", ""),
+    "snapshots": ("window", " For example 50:250 or ::2, or in time 0.1:0.25."),
+    "max_iterations": ("limit", " Giving it selects the paper's bands of error."),
+    "track": ("switch", " Type yes, or a number."),
 }
 _FIRST_FOR_READING = ("dt", "names", "time_axis", "variable_axis")
 _FIRST_FOR_ANALYSIS = ("scaling", "d", "svd_tol", "method")
@@ -49,7 +50,7 @@ def analysis() -> Form:
 
 
 def _form(filled: BaseModel, first: tuple[str, ...]) -> Form:
-    given = filled.model_dump(exclude_defaults=True)
+    given = filled.model_dump(exclude_defaults=True, exclude_unset=True)
     schemas = type(filled).model_json_schema()["properties"]
     inputs = {name: _input(name, schema, given.get(name)) for name, schema in schemas.items()}
     return Form([inputs.pop(name) for name in first], list(inputs.values()))

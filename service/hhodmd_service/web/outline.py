@@ -3,10 +3,11 @@
 from math import prod
 from typing import Any
 
-from hhodmd_engine.figures.labels import Clock, with_unit
+from hhodmd_engine.figures.labels import SPREAD, Clock, with_unit
 from hhodmd_engine.figures.palette import CLUSTER_COLOURS
 from hhodmd_engine.figures.scene import mean_amplitudes
 from hhodmd_engine.results.result import Result
+from hhodmd_engine.text.wording import role
 
 
 def outline(job_id: str, result: Result) -> dict[str, Any]:
@@ -17,6 +18,9 @@ def outline(job_id: str, result: Result) -> dict[str, Any]:
         "hasField": prod(result.space) > 1,
         "time": {"start": spec.t0, "step": spec.dt, "count": spec.shape[-1], "unit": clock.unit},
         "frequencyLabel": with_unit("Frequency", clock.frequency_unit),
+        "oscillations": [
+            {"frequency": each.frequency, "error": SPREAD * each.frequency_std} for each in summary.oscillations
+        ],
         "clusters": [
             [
                 {
@@ -25,6 +29,8 @@ def outline(job_id: str, result: Result) -> dict[str, Any]:
                     "growth": mode.growth_rate,
                     "lasting": clock.is_lasting(mode),
                     "label": clock.mode(mode),
+                    "role": role(summary, mode),
+                    "oscillation": mode.oscillation,
                 }
                 for mode in cluster.modes
             ]
@@ -38,8 +44,13 @@ def outline(job_id: str, result: Result) -> dict[str, Any]:
                 "cluster": variable.cluster,
                 "colour": variable.cluster % len(CLUSTER_COLOURS),
                 "error": variable.rrmse,
-                "amplitudes": [float(f"{each:.4g}") for each in mean_amplitudes(summary, variable.cluster, name)],
+                "amplitudes": _rounded(mean_amplitudes(result.contents, name)),
+                "swings": _rounded([each.amplitudes[name] for each in summary.oscillations]),
             }
             for name, variable in summary.variables.items()
         ],
     }
+
+
+def _rounded(values: list[float]) -> list[float]:
+    return [float(f"{each:.4g}") for each in values]

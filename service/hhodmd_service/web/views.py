@@ -19,7 +19,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}/view")
 @router.get("/{what}")
 async def view_slice(
     request: Request,
-    what: Literal["layout", "mode", "snapshot", "history"],
+    what: Literal["layout", "mode", "snapshot", "history", "spectrum"],
     options: Annotated[FigureOptions, Query()],
     subject: JobSubject,
     pool: QuickPool,

@@ -7,6 +7,8 @@ const PLANE = ["slice_axis", "slice_index", "transpose"];
 const FOLLOWS = {
   spectrum: ["variables"],
   modes: ["variables", "modes", "part", ...PLANE],
+  phase: ["variables", "frequency", ...PLANE],
+  track: ["variables"],
   animation: ["variables", "modes", ...PLANE],
   reconstruction: ["variables", "time", ...PLANE],
   probe: ["variables", "point", ...PLANE],
@@ -15,6 +17,8 @@ const FOLLOWS = {
 /** Returns a function that takes the view, as the figures' options. */
 export function figureGallery(root, outline) {
   const [image, status, links] = ["img", "[role=status]", '[data-control="formats"]'].map((each) => root.querySelector(each));
+  const reference = root.querySelector('[data-control="reference"]');
+  reference.append(...outline.variables.map(({ name }) => new Option(name, name)));
   let [view, inSight] = [{}, false];
 
   const preview = newestOnly(root, async ({ url, description }) => {
@@ -30,9 +34,11 @@ export function figureGallery(root, outline) {
   });
 
   function update() {
-    const chosen = root.querySelector(":checked");
+    const chosen = root.querySelector("input:checked");
     if (!chosen) return;
     const options = Object.fromEntries((FOLLOWS[chosen.value] ?? []).map((name) => [name, view[name]]));
+    reference.parentElement.hidden = chosen.value !== "phase";
+    if (chosen.value === "phase" && reference.selectedIndex > 0) options.variables = [view.variables, reference.value];
     const url = (format) => `${outline.url}/figures/${chosen.value}?${query({ ...options, format })}`;
     const formats = chosen.dataset.formats.split(" ");
     const link = (format) => ({ href: url(format), download: "", className: "button", textContent: `Download ${format.toUpperCase()}` });

@@ -3,19 +3,31 @@
 const split = (text, separator) => text.split(separator).map((part) => part.trim());
 const lines = (text) => split(text.trim(), "\n");
 
+const SWITCHES = new Map([["yes", true], ["true", true], ["no", false], ["false", false]]);
+
+/** Times go by name, since JSON from JavaScript would drop the point of 2.0 and make it an index. */
+function windowOf(text) {
+  const parts = split(text, ":").map((part) => part || null);
+  const [start_time, stop_time, step] = parts;
+  const byTime = [2, 3].includes(parts.length) && [start_time, stop_time].some((end) => /[.e]/i.test(end ?? ""));
+  return byTime ? { start_time, stop_time, step } : parts;
+}
+
 const READERS = {
   flag: (text) => text === "true",
   list: (text) => (lines(text).length > 1 ? lines(text) : split(text, ",")),
   rows: (text) => lines(text).map((line) => split(line, ",")),
   sweep: (text) => (text.includes(",") ? split(text, ",") : text.trim()),
-  window: (text) => split(text, ":").map((part) => part || null),
+  window: windowOf,
+  switch: (text) => SWITCHES.get(text.trim().toLowerCase()) ?? text.trim(),
   limit: (text) => (/^(null|none)$/i.test(text.trim()) ? null : text.trim()),
 };
 
 /** What is no number stays text, for the server to accept (such as "none") or to explain. */
 function withNumbers(value) {
   if (Array.isArray(value)) return value.map(withNumbers);
-  return value && Number.isFinite(Number(value)) ? Number(value) : value;
+  if (value instanceof Object) return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withNumbers(each)]));
+  return typeof value === "string" && value && Number.isFinite(Number(value)) ? Number(value) : value;
 }
 
 function valueOf({ value, dataset }) {

@@ -4,7 +4,7 @@ import { layersOf, newestOnly, slice } from "./api.js";
 import { FieldView } from "./field.js";
 import { layoutOf } from "./layout.js";
 import { player } from "./player.js";
-import { Spectrum } from "./spectrum.js";
+import { Spectrum, described } from "./spectrum.js";
 
 const PERIOD_SECONDS = 1.8;
 
@@ -42,7 +42,7 @@ export class ModeBrowser {
   show(variable, index, part, plane) {
     const [modes, controls] = [this.outline.clusters[variable.cluster], this.#controls];
     if (this.#variable !== variable) {
-      controls.mode.replaceChildren(...modes.map((mode, place) => new Option(`${place}: ${mode.label}`, place)));
+      controls.mode.replaceChildren(...modes.map((mode, place) => new Option(`${place}: ${described(mode)}`, place)));
     }
     this.#variable = variable;
     controls.mode.value = index;

@@ -47,5 +47,6 @@ state.watch(() => {
   modes.show(variable, mode, part, plane);
   snapshots?.show(variable, time, plane);
   probe.show({ variables: variable.name, point, ...plane });
-  showFigure({ variables: variable.name, modes: mode, part, time, point, ...plane });
+  const frequency = outline.oscillations[outline.clusters[variable.cluster][mode]?.oscillation]?.frequency;
+  showFigure({ variables: variable.name, modes: mode, frequency, part, time, point, ...plane });
 });

@@ -1,0 +1,68 @@
+"""A summary's findings in words, the same in the terminal, the report, the figures and the web view."""
+
+from hhodmd_engine.schema.description import Origin
+from hhodmd_engine.schema.summary import Mode, Summary, Transfer
+from hhodmd_engine.schema.units import frequency_unit
+
+STRUCTURES = {
+    "single": "one group: the variables share their dynamics",
+    "distinct": "distinct groups, with gaps between them",
+    "graded": "graded: a continuum, cut into clusters",
+}
+_ALL_AMPLITUDES = 3  # of more variables than this, two are shown
+_CHECKSUM_LETTERS = 19
+
+
+def has_findings(summary: Summary) -> bool:
+    """False for an older hhodmd's result, in which nobody looked for oscillations, features or similarities."""
+    return all(cluster.reason is not None for cluster in summary.clusters)
+
+
+def quantity(value: float, unit: str | None = None, digits: int = 4) -> str:
+    """20000 rather than 2e+04."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g} {unit or ''}".rstrip()
+
+
+def amplitudes(summary: Summary, indices: list[int]) -> list[str]:
+    """For each of these oscillations: in all of a few variables, or in the first and the one that it dominates most."""
+    variables = summary.variables
+    largest = {name: max(each.amplitudes[name] for each in summary.oscillations) or 1 for name in variables}
+    # In a variable that is all noise, the largest amplitude is one by chance.
+    weights = {name: max(1 - each.rrmse_fluctuation**2, 0.01) / largest[name] for name, each in variables.items()}
+
+    def of(sizes: dict[str, float]) -> str:
+        names = list(variables)
+        if len(names) > _ALL_AMPLITUDES:
+            names = list(dict.fromkeys([names[0], max(names, key=lambda name: sizes[name] * weights[name])]))
+        return ", ".join(f"{name}: {quantity(sizes[name], variables[name].unit)}" for name in names)
+
+    return [of(summary.oscillations[index].amplitudes) for index in indices]
+
+
+def settling(summary: Summary) -> str:
+    if summary.settled_at is None:
+        return "not within this record"
+    return f"from t = {quantity(summary.settled_at, summary.time_unit, 6)}"
+
+
+def role(summary: Summary, mode: Mode) -> str | None:
+    if not has_findings(summary):
+        return None
+    return "only serves the fit" if mode.oscillation is None else f"oscillation {mode.oscillation}"
+
+
+def origin(source: Origin | None) -> str | None:
+    if source is None or source.name is None:
+        return None
+    return source.name + (f" ({source.checksum[:_CHECKSUM_LETTERS]})" if source.checksum else "")
+
+
+def transfer_facts(summary: Summary, transfer: Transfer) -> dict[str, str]:
+    units = [summary.variables[name].unit for name in (transfer.variable, transfer.reference)]
+    relation = "lags" if transfer.phase < 0 else "leads"
+    return {
+        "Oscillation": f"{transfer.oscillation}, at {quantity(transfer.frequency, frequency_unit(summary.time_unit), 6)}",
+        "Gain": quantity(transfer.gain, " per ".join(map(str, units)) if all(units) else None),
+        "Phase": f"{transfer.phase:.1f} degrees: {transfer.variable} {relation} {transfer.reference}",
+        "Coherence": f"{transfer.coherence:.3f}",
+    }
