@@ -60,8 +60,9 @@ def origin(source: Origin | None) -> str | None:
 def transfer_facts(summary: Summary, transfer: Transfer) -> dict[str, str]:
     units = [summary.variables[name].unit for name in (transfer.variable, transfer.reference)]
     relation = "lags" if transfer.phase < 0 else "leads"
+    frequency = quantity(transfer.frequency, frequency_unit(summary.time_unit), 6)
     return {
-        "Oscillation": f"{transfer.oscillation}, at {quantity(transfer.frequency, frequency_unit(summary.time_unit), 6)}",
+        "Oscillation": f"{transfer.oscillation}, at {frequency}",
         "Gain": quantity(transfer.gain, " per ".join(map(str, units)) if all(units) else None),
         "Phase": f"{transfer.phase:.1f} degrees: {transfer.variable} {relation} {transfer.reference}",
         "Coherence": f"{transfer.coherence:.3f}",

@@ -1,14 +1,17 @@
 """Small analyses of every kind of space, with known answers."""
 
+import csv
 from functools import cache
 
 import numpy as np
+from matplotlib.text import Text
 
 from hhodmd_engine import Dataset, Description, analyze
 from tests.support import DT, wave
 
 TIMES = DT * np.arange(80)
 X, Y, Z = np.linspace(0, 2, 12), np.linspace(0, 1, 8), np.linspace(5, 6, 5)
+LAGS = np.linspace(10, 170, 12)  # degrees
 AWKWARD_NAMES = ["$\\frac{$", "_hidden", "<script>alert(1)</script>", "=1+1", "CH2(S)", 'a,"b"\nc']
 
 
@@ -24,6 +27,13 @@ def plane():
     return np.stack(
         [300 + 10 * travelling(x, y) + travelling(2 * x, frequency=100), 1e-4 * travelling(x, y, 50) + noise]
     )
+
+
+def combustor():
+    """On (y, x) at 100 Hz: p of 2000 Pa, and Q of 50 W with LAGS along x. In the first row Q is only noise."""
+    angles, noise = 2 * np.pi * 100 * DT * np.arange(300), np.random.default_rng(0).standard_normal((2, 8, 12, 300))
+    heat = 50 * (Y > 0)[:, None, None] * np.cos(angles - np.radians(LAGS)[:, None])
+    return np.stack([101_325 + 2000 * np.cos(angles) + 4 * noise[0], 1000 + heat + 0.1 * noise[1]])
 
 
 def volume():
@@ -54,6 +64,10 @@ def _masked():
 
 CASES = {
     "plane": lambda: analysed(plane(), names=["T", "OH"], units=["K", ""], time_unit="s", coordinates=[Y, X]),
+    "bands": lambda: analysed(plane(), {"clustering": "error"}, names=["T", "OH"]),
+    "combustor": lambda: analysed(
+        combustor(), {"d": None, "svd_tol": None}, names=["p", "Q"], units=["Pa", "W"], time_unit="s"
+    ),
     "line": lambda: analysed(wave()),
     "volume": lambda: analysed(volume(), variable_axis="none", coordinates=[Z, Y, X]),
     "ring": lambda: analysed(travelling(*ring().T), coordinates=list(ring().T)),
@@ -76,3 +90,16 @@ CASES = {
 def case(name):
     """A result and its dataset."""
     return CASES[name]()
+
+
+def pictures(figure):
+    return [image for axes in figure.axes for image in axes.images]
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+def table(path, **dialect):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, **dialect))

@@ -1,4 +1,3 @@
-import csv
 import re
 import tracemalloc
 from dataclasses import replace
@@ -16,7 +15,7 @@ from hhodmd_engine.exports import EXPORTS, export, standard_exports
 from hhodmd_engine.exports.matlab import _identifiers
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.scene import Scene
-from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, travelling
+from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, table, travelling
 from tests.support import require, wave
 
 
@@ -26,11 +25,6 @@ def pyvista():
     import pyvista
 
     return pyvista
-
-
-def table(path, **dialect):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file, **dialect))
 
 
 @pytest.mark.parametrize("name", CASES)

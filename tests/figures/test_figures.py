@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from io import BytesIO
 from typing import get_args
 from xml.etree import ElementTree
@@ -8,24 +9,15 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.text import Text
 from PIL import Image
 
 from hhodmd_engine import DataError, HhodmdError, LimitError, Result, load
 from hhodmd_engine.exports import EXPORTS, ExportName
 from hhodmd_engine.figures import FIGURES, FigureKind, draw, render, save_figure, save_figures, standard_figures
-from tests.figures.cases import AWKWARD_NAMES, CASES, TIMES, X, Y, analysed, case, plane, volume
+from tests.figures.cases import AWKWARD_NAMES, CASES, TIMES, X, Y, analysed, case, pictures, plane, texts, volume
 from tests.support import DT, wave
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def pictures(figure):
-    return [image for axes in figure.axes for image in axes.images]
-
-
-def texts(figure):
-    return [text.get_text() for text in figure.findobj(Text)]
 
 
 def test_the_lists_load_no_numerics_and_match_their_types():
@@ -59,8 +51,8 @@ def test_a_mode_is_drawn_in_physical_units_and_coordinates_on_a_scale_centred_on
     result, _ = case("plane")
     figure = draw(result, "modes", variables=["T"], modes=[0], part="real")
     (image,) = pictures(figure)
-    np.testing.assert_allclose(image.get_array(), 5 * (1 + Y[:, None]) * np.cos(np.pi * X), atol=1e-6)
-    np.testing.assert_allclose(image.get_clim(), (-10, 10), rtol=1e-6)
+    np.testing.assert_allclose(image.get_array(), 10 * (1 + Y[:, None]) * np.cos(np.pi * X), atol=1e-6)
+    np.testing.assert_allclose(image.get_clim(), (-20, 20), rtol=1e-6)
     np.testing.assert_allclose(image.get_extent(), (-1 / 11, 2 + 1 / 11, -1 / 14, 1 + 1 / 14))
     assert {"T, mode 0 (real)\nf = 25 Hz", "K"} <= set(texts(figure))
 
@@ -69,7 +61,7 @@ def test_a_standing_wave_that_starts_at_rest_is_not_drawn_blank():
     shape = np.sin(np.pi * X) * (1 + Y[:, None])
     result, _ = analysed(shape[..., None] * np.sin(2 * np.pi * 25 * TIMES), {"d": 4}, variable_axis="none")
     (image,) = pictures(draw(result, "modes"))
-    np.testing.assert_allclose(abs(image.get_array()), abs(shape) / 2, atol=1e-6)
+    np.testing.assert_allclose(abs(image.get_array()), abs(shape), atol=1e-6)
 
 
 def test_the_reconstruction_stands_beside_the_nearest_snapshot_on_one_scale():
@@ -114,7 +106,7 @@ def test_the_spectrum_gives_amplitudes_averaged_over_the_record():
     decay = np.exp(-3 * DT * np.arange(200))
     result, _ = analysed(4 * decay * wave(), names=["p"])
     amplitudes, rates = draw(result, "spectrum", variables=["p"]).axes
-    np.testing.assert_allclose(amplitudes.lines[0].get_xydata(), [[10, 2 * decay.mean()]], rtol=1e-6)
+    np.testing.assert_allclose(amplitudes.lines[0].get_xydata(), [[10, 4 * decay.mean()]], rtol=1e-6)
     np.testing.assert_allclose(rates.lines[0].get_xydata(), [[10, -3]], rtol=1e-6)
 
 
@@ -144,7 +136,7 @@ def test_the_row_of_the_results_scaling_shows_the_result_even_if_another_setting
     summary = result.summary().model_copy(deep=True)
     best = summary.sweep.rows[summary.sweep.best]
     best.rrmse_mean = 1.0
-    figure = draw(Result(summary, result.names, result.exponents, result.source, result.geometry), "improvement")
+    figure = draw(Result(replace(result.contents, summary=summary)), "improvement")
     titles = [axes.get_title("left") for axes in figure.axes]
     assert f"Scaling: {summary.spec.scaling}, d = {summary.spec.d}, tol. 0.0001" in titles
 
@@ -172,8 +164,7 @@ def test_names_are_printed_and_never_parsed():
     result, dataset = case("awkward")
     for kind in ("spectrum", "modes", "reconstruction", "probe"):
         ElementTree.fromstring(render(result, kind, "svg", dataset=dataset, variables=AWKWARD_NAMES, modes=[0]))
-    (legend,) = draw(result, "spectrum", variables=["_hidden"]).legends
-    assert [text.get_text() for text in legend.get_texts()] == [r"_hidden [\$^{\$]"]
+    assert draw(result, "spectrum", variables=["_hidden"]).axes[0].get_ylabel().endswith(r"_hidden [\$^{\$]")
 
 
 def test_the_callers_settings_neither_change_a_figure_nor_are_changed_by_threads():
@@ -210,6 +201,10 @@ def test_a_saved_result_draws_the_same(tmp_path):
         ("plane", "probe", {"point": [1]}, "point", "one index for each axis"),
         ("plane", "probe", {"until": 1e300}, "until", "Choose from"),
         ("plane", "sweep", {}, "kind", "lists"),
+        ("plane", "track", {}, "kind", "track option"),
+        ("plane", "phase", {"frequency": 300}, "frequency", "Nothing oscillates"),
+        ("plane", "phase", {"variables": ["T", "OH", "T"]}, "variables", "then its reference"),
+        ("line", "similarity", {}, "kind", "nothing to compare"),
         ("line", "improvement", {}, "kind", "single cluster"),
         ("probe", "reconstruction", {}, "kind", "probe figure"),
         ("constant", "spectrum", {}, "kind", "no modes"),

@@ -65,6 +65,10 @@ def test_finished_jobs_keep_their_outcome(alice):
     client, http = alice
     assert_reconstructs((succeeded := job_named(client, "succeeded")).wait())
     assert http.get(f"/jobs/{succeeded.id}").status_code == 200
+    assert http.get(f"/compare?job={succeeded.id}&job={succeeded.id}").status_code == 200
+    for part in ("view/spectrum", "view/mode", "exports/report.html", "exports/modes.csv", "exports/clusters.csv"):
+        assert http.get(f"/v1/jobs/{succeeded.id}/{part}").status_code == 200, part
+    assert "analyse the data again" in http.get(f"/v1/jobs/{succeeded.id}/transfer?variable=T&reference=T").text
     assert job_named(client, "cancelled").status == "cancelled"
     assert job_named(client, "failed").document.error.kind == "invalid-data"
 

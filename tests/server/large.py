@@ -39,7 +39,7 @@ def repeat_in_space(server, job, times):
         return compact(summary)
 
     def member(name, array):
-        return np.tile(array, times) if name.startswith(("mean_", "modes_")) else array
+        return np.tile(array, times) if name.startswith(("mean_", "modes_", "shapes_")) else array
 
     rewrite_result(server, job, summary_text, member)
 

@@ -13,7 +13,7 @@ from hhodmd.cli.local import FileOrDataset, dataset_on_server
 from hhodmd.cli.options import Json, Quiet, Server, given_fields
 from hhodmd.cli.outputs import is_id
 from hhodmd.progress import Progress, reporting
-from hhodmd_engine import Description, HhodmdError, Spec
+from hhodmd_engine import DataError, Description, HhodmdError, Spec, SpecError
 from hhodmd_engine.schema.spec import SHORTEST_WINDOW
 from hhodmd_engine.schema.summary import Oscillation, Summary
 from hhodmd_engine.schema.units import frequency_unit
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _FEWEST, _MOST = 256, 2000  # snapshots in one analysis on a server
 _PERIODS = 8
+_NEED_SNAPSHOTS = ("snapshots", "d", "track")  # valid as they are, these fail only on a record that is too short
 
 
 class Verdict(BaseModel):
@@ -63,11 +64,16 @@ def settled(
     """
     if spec.clusters is None:  # the answer needs no clusters
         spec = spec.model_copy(update={"method": "hodmd"} | given_fields(spec))
-    with reporting(not quiet) as report:
-        if is_id(source):
-            verdict = _of_dataset(dataset_on_server(source, description, server), spec, report)
-        else:
-            verdict = _of_file(source, description, spec, report)
+    try:
+        with reporting(not quiet) as report:
+            if is_id(source):
+                verdict = _of_dataset(dataset_on_server(source, description, server), spec, report)
+            else:
+                verdict = _of_file(source, description, spec, report)
+    except (DataError, SpecError) as error:
+        if error.field not in _NEED_SNAPSHOTS:
+            raise
+        verdict = Verdict(snapshots=0, detail=f"Not settled: there are too few snapshots so far. {error}")
     if as_json:
         display.print_json(verdict)
     else:
@@ -80,17 +86,17 @@ def _of_file(path: str, description: Description, spec: Spec, report: Progress) 
     from hhodmd_engine import analyze, read
 
     dataset = read(path, description)
-    return _too_few(len(dataset.stamps), spec) or Verdict.of(analyze(dataset, spec, progress=report).summary())
+    return _too_few(len(dataset.stamps)) or Verdict.of(analyze(dataset, spec, progress=report).summary())
 
 
 def _of_dataset(dataset: "RemoteDataset", spec: Spec, report: Progress) -> Verdict:
     """A window that has to grow is thinned as it does, since the shorter one showed nothing fast."""
     count = dataset.info().shape[-1]
-    if verdict := _too_few(count, spec):
+    if verdict := _too_few(count):
         return verdict
     if spec.snapshots is not None:
         return Verdict.of(_summary(dataset, spec, report))
-    length = max(min(count // 4, _MOST), _FEWEST, 2 * _needed(spec))
+    length = max(min(count // 4, _MOST), _FEWEST, *(2 * d for d in spec.delays if d))
     while True:
         length = min(length, count)
         summary = _summary(dataset, spec, report, snapshots=(-length, None, ceil(length / _MOST)))
@@ -110,14 +116,7 @@ def _summary(dataset: "RemoteDataset", spec: Spec, report: Progress, **window: t
             job.cancel().delete()
 
 
-def _needed(spec: Spec) -> int:
-    return max(SHORTEST_WINDOW, int(spec.track), *((d or 0) + 1 for d in spec.delays))
-
-
-def _too_few(count: int, spec: Spec) -> Verdict | None:
-    window = spec.snapshots
-    if window is not None:
-        count = len(range(count)[window.start : window.stop : window.step])
-    if count < _needed(spec):
-        return Verdict(snapshots=0, detail=f"Not settled: there are only {count} snapshots so far.")
+def _too_few(count: int) -> Verdict | None:
+    if count < SHORTEST_WINDOW:
+        return Verdict(snapshots=0, detail=f"Not settled: there are too few snapshots so far, only {count}.")
     return None

@@ -1,0 +1,116 @@
+"""Gain and phase, and whether a run has settled, from the client and the command."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hhodmd import RemoteDataset, SpecError
+from hhodmd.cli.failure import ExitCode
+from hhodmd_engine import load
+from tests.figures.cases import LAGS, combustor
+from tests.manual import blocks, run_shell
+from tests.support import DT, wave
+
+READING = ["--dt", "0.001", "--names", "p,Q", "--units", "Pa,W", "--time-unit", "s"]
+
+
+def limit_cycle(count, frequency=50.0, growth=30):
+    """(4, count): it grows from a thousandth, and saturates after 7 / growth seconds."""
+    times = DT * np.arange(count)
+    noise = 1e-5 * np.random.default_rng(0).standard_normal((4, count))
+    return wave(times, 4, frequency) / np.sqrt(1 + 1e6 * np.exp(-2 * growth * times)) + noise
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """Those that were submitted."""
+    asked, submit = [], RemoteDataset.submit
+
+    def recorded(dataset, spec, **options):
+        asked.append((spec.snapshots.start, spec.snapshots.step))
+        assert spec.method == "hodmd"
+        return submit(dataset, spec, **options)
+
+    monkeypatch.setattr(RemoteDataset, "submit", recorded)
+    return asked
+
+
+def test_a_remote_transfer_and_similarity_are_those_of_the_file(client, hhodmd):
+    remote = client.analyze(combustor(), dt=DT, names=["p", "Q"], units=["Pa", "W"], timeout=60)
+    remote.save("result.npz")
+    local = load("result.npz")
+    assert remote.transfer("Q", "p", 100, point=(3, 2)) == local.transfer("Q", "p", 100, point=(3, 2))
+    assert "contents" not in vars(remote)  # no field was fetched
+    np.testing.assert_array_equal(remote.similarity(), local.similarity())
+    with pytest.raises(SpecError, match="Choose from 100"):
+        remote.transfer("Q", "p", 300)
+    for source in (remote.job.id, "result.npz"):
+        found = json.loads(hhodmd("transfer", source, "Q", "--reference", "p", "--point", "3,2", "--json").out)
+        assert (found["gain"], found["phase"]) == pytest.approx((50 / 2000, -LAGS[2]), rel=0.01)
+        printed = hhodmd("transfer", source, "Q", "--reference", "p", "--frequency", "100").out
+        assert all(words in printed for words in ("Q lags p", "W per Pa", "Coherence"))
+        assert "no variable 'P'" in hhodmd("transfer", source, "Q", "--reference", "P", code=ExitCode.OPTION).err
+
+
+def test_oscillations_lead_the_summary_and_a_tracked_range_of_times_repeats(hhodmd):
+    np.save("run.npy", combustor())
+    printed = hhodmd("run", "run.npy", *READING, "--snapshots", "0.05:0.25", "--track-window", "100", "-o", "a").out
+    titles = ["Source", "Settled", "Structure", "Oscillations", "p: 2000 Pa", "Track", "Why these", "Features"]
+    assert sorted(titles, key=printed.index) == titles
+    assert "201 snapshots" in printed
+    assert all(Path("a", name).exists() for name in ("oscillations.csv", "track.csv", "track.png", "similarity.png"))
+    again = hhodmd("run", "run.npy", "--spec", "a/summary.json", "--json").out
+    assert json.loads(again)["spec"] == json.loads(Path("a/summary.json").read_text())["spec"]
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "words"),
+    [
+        (1, [], "too few"),
+        (10, [], "too few"),
+        (40, ["--d", "50"], "too few"),
+        (200, ["--snapshots", "0.5:"], "too few"),
+        (200, [], "Not settled"),
+        (1000, [], "Settled from t = 0."),
+    ],
+)
+def test_a_file_has_settled_only_once_its_cycle_is_steady(hhodmd, count, options, words):
+    np.save("run.npy", limit_cycle(count))
+    code = 0 if count == 1000 else ExitCode.NOT_SETTLED
+    assert words in hhodmd("settled", "run.npy", "--dt", "0.001", "--time-axis", "1", *options, code=code).out
+
+
+def test_a_failure_is_not_taken_for_an_unsettled_run(hhodmd):
+    hhodmd("settled", "absent.npy", code=ExitCode.DATA)
+    np.save("run.npy", limit_cycle(100))
+    hhodmd("settled", "run.npy", "--dt", "0.001", "--variables", "X", code=ExitCode.OPTION)
+
+
+def test_a_live_run_is_judged_by_its_latest_snapshots_and_no_job_is_left(client, server, key, hhodmd, windows):
+    run, values = client.live([4], dt=DT), limit_cycle(1200)
+
+    def send(start, stop):
+        body = values[:, start:stop].T.tobytes()
+        server.client(key).put(f"/v1/datasets/{run.id}/snapshots/{start}", content=body).raise_for_status()
+
+    assert "only 0" in hhodmd("settled", run.id, code=ExitCode.NOT_SETTLED).out
+    send(0, 200)
+    hhodmd("settled", run.id, code=ExitCode.NOT_SETTLED)
+    send(200, 1200)
+    verdict = json.loads(hhodmd("settled", run.id, "--json").out)
+    assert (verdict["settled"], verdict["snapshots"], verdict["settled_at"]) == (True, 300, pytest.approx(0.9))
+    assert windows == [(-200, 1), (-300, 1)]
+    assert "already described" in hhodmd("settled", run.id, "--dt", "1", code=ExitCode.OPTION).err
+    (loop,) = [block for block in blocks("docs/hooks.md", "sh") if "hhodmd settled" in block]
+    run_shell(f"RUN={run.id}\n{loop}")
+    assert Path("stop").exists()
+    assert list(client.jobs()) == []
+
+
+def test_the_window_grows_and_is_thinned_until_it_holds_enough_periods(client, hhodmd, windows):
+    dataset = client.upload(limit_cycle(12_000, frequency=2.0, growth=5), dt=DT)
+    verdict = json.loads(hhodmd("settled", dataset.id, "--json").out)
+    assert verdict["oscillation"]["frequency"] == pytest.approx(2, rel=1e-3)
+    assert windows == [(-2000, 1), (pytest.approx(-5000, abs=5), 3)]
