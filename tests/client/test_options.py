@@ -56,6 +56,11 @@ def test_a_line_sets_these_fields(line, fields):
     assert parsed(*line.split()) == fields
 
 
+def test_a_window_of_one_is_not_taken_for_a_switch_that_is_on():
+    with pytest.raises(typer.BadParameter, match="16"):
+        parsed("--track-window", "1")
+
+
 def test_a_new_field_is_a_new_option():
     class Wider(BaseModel):
         window: Literal["hann", "none"] | None = Field(None, description="New.")
@@ -111,7 +116,6 @@ def test_the_command_line_overrides_a_spec_file():
         ("--snapshots 200", "", "such as 0:200"),
         ("--snapshots 0,1:0,2", "", "such as 0.1:0.25"),
         ("--snapshots 0:inf", "", "finite"),
-        ("--track-window 1", "", "track=1 is not valid"),
         ("--no-track --track-window 50", "", "contradict"),
         ("--names T --name OH", "", "Use one"),
         ("--reduction svd", "", "refine is on"),

@@ -126,7 +126,8 @@ def test_vtk_keeps_awkward_names_and_complex_means(pyvista, tmp_path):
 def many_modes(tmp_path_factory):
     """A saved result of one variable with 24 modes, and their size in bytes."""
     tones = np.array([part(2 * np.pi * 19 * tone * TIMES) for tone in range(1, 25) for part in (np.sin, np.cos)])
-    result, _ = analysed(np.random.default_rng(0).standard_normal((300, 300, 48)) @ tones, variable_axis="none")
+    values = np.random.default_rng(0).standard_normal((300, 300, 48)) @ tones
+    result, _ = analysed(values, {"refine": False, "reduction": "svd"}, variable_axis="none")
     result.save(path := tmp_path_factory.mktemp("many") / "result.npz")
     return load(path), 24 * 300 * 300 * 16
 
@@ -177,4 +178,4 @@ def test_a_refused_export_leaves_the_earlier_file(name, options, advice, tmp_pat
 
 
 def test_the_standard_exports_stay_small():
-    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {"result.mat", "modes.vtk"}
+    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {"result.mat", "modes.vtk", "track.csv"}

@@ -63,7 +63,7 @@ def test_the_track_follows_a_drift_and_a_decay(tmp_path):
     times = DT * np.arange(1200)
     values = 3 * np.exp(-times) * wave(times + 0.02 * times**2, 8, frequency=100)
     result, _ = analysed(values, {"track": 100, "d": None, "svd_tol": None}, names=["p"])
-    frequencies, rates, sizes = (axes.lines[0].get_xydata().T.astype(float) for axes in draw(result, "track").axes)
+    frequencies, rates, sizes = (axes.containers[0][0].get_xydata().T for axes in draw(result, "track").axes)
     assert len(frequencies[0]) == len(result.summary().track)
     np.testing.assert_allclose(frequencies[1], 100 + 4 * frequencies[0], atol=0.3)
     np.testing.assert_allclose(rates[1], -1, atol=1.01)

@@ -26,7 +26,7 @@ def test_a_probe_has_its_own_lag(server, url):
     [
         ("variable=q&reference=p", "variable", "Did you mean 'Q'"),
         ("variable=Q&reference=P", "reference", "Did you mean 'p'"),
-        ("variable=Q", "reference", "required"),
+        ("variable=Q", "reference", "no reference"),
         ("variable=Q&reference=p&frequency=300", "frequency", "Choose from 100"),
         ("variable=Q&reference=p&frequency=nan", "frequency", "finite"),
         ("variable=Q&reference=p&point=1", "point", "one index for each axis"),

@@ -64,7 +64,7 @@ def test_another_variable_keeps_the_frequency(page, server):
 
 def test_the_keyboard_reaches_variables_modes_and_time_and_the_address_keeps_them(page, job):
     def tab_to(target):
-        for _ in range(30):
+        for _ in range(page.locator("a, button, input, select, summary, [tabindex]").count()):  # once round
             page.keyboard.press("Tab")
             if target.evaluate("element => element === document.activeElement"):
                 return
@@ -148,7 +148,8 @@ def test_a_figure_follows_the_view_and_every_download_works(page, job):
     for each in [link, *page.locator("#downloads a").all()]:
         with page.expect_download() as started:
             each.click()
-        assert started.value.path().stat().st_size > 100
+        content = started.value.path().read_bytes()
+        assert len(content.splitlines()) == 3 if each.text_content() == "features.csv" else len(content) > 100
         assert started.value.suggested_filename.endswith(each.text_content()[-3:].lower())
 
 

@@ -14,7 +14,7 @@ from hhodmd.cli import repeat
 from hhodmd.cli.values import Form, read_spec_file
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
-from hhodmd_engine.schema.spec import Spec
+from hhodmd_engine.schema.spec import SHORTEST_WINDOW, Spec
 
 if TYPE_CHECKING:
     from hhodmd.client import Client
@@ -106,7 +106,8 @@ def _parameters(model: type[BaseModel]) -> Iterator[inspect.Parameter]:
             yield _parameter(name, Annotated[list[str] | None, option(flag, metavar=form.metavar, help=about)])
         if length := _length(form):
             about = f"{flag}, over windows of so many snapshots."
-            yield _parameter(length, Annotated[int | None, option(_flag(length), metavar="N", help=about)])
+            window = option(_flag(length), min=SHORTEST_WINDOW, metavar="N", help=about)
+            yield _parameter(length, Annotated[int | None, window])
         if one := _singular(form):
             about = f"One of {flag}, which may hold commas; repeat it."
             yield _parameter(one, Annotated[list[str] | None, option(_flag(one), metavar="TEXT", help=about)])
