@@ -45,7 +45,7 @@ class Need:
 
 MODES = Need(
     lambda summary: any(cluster.modes for cluster in summary.clusters),
-    "The result has no modes, since nothing in it changes with time. Ask for its probe figure instead.",
+    "The result has no modes, since it is constant in time or only noise. Ask for its probe figure instead.",
 )
 FIELD = Need(
     lambda summary: prod(summary.spec.shape[1:-1]) > 1,

@@ -31,6 +31,10 @@ def track(scene: Scene) -> Figure:
             axes.errorbar(times, [getattr(each, field) for each in found], errors, **style)
         for axes, name in zip(rows, names, strict=True):
             axes.errorbar(times, [each.amplitudes[name] for each in found], **style)
+    for axes in (frequencies, rates):  # on exact data, round-off must not fill the axis
+        low, high = axes.get_ylim()
+        margin = max(0.01 / clock.duration - (high - low), 0) / 2
+        axes.set_ylim(low - margin, high + margin)
     rates.axhline(0, color=GREY, linewidth=0.6, zorder=1)
     for axes in rows:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])

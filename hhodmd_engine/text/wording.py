@@ -5,9 +5,9 @@ from hhodmd_engine.schema.summary import Mode, Summary, Transfer
 from hhodmd_engine.schema.units import frequency_unit
 
 STRUCTURES = {
-    "single": "one group: the variables share their dynamics",
+    "single": "a single group, with the same dynamics",
     "distinct": "distinct groups, with gaps between them",
-    "graded": "graded: a continuum, cut into clusters",
+    "graded": "graded, a continuum that was cut into clusters",
 }
 _ALL_AMPLITUDES = 3  # of more variables than this, two are shown
 _CHECKSUM_LETTERS = 19

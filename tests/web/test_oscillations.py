@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.figures.cases import combustor
+from tests.server.conftest import noise
 from tests.support import DT, wave
 from tests.web.browser import settle
 from tests.web.conftest import analysed_on
@@ -35,6 +36,14 @@ def test_the_list_of_modes_says_what_each_is_for(page, server):
     page.goto(f"/jobs/{analysed_on(server.http, relaxing, {})['id']}")
     roles = [re.compile(r"f = 100 \(oscillation 0\)"), re.compile(r"f = 0, .* \(only serves the fit\)")]
     expect(page.locator("[data-control=mode] option")).to_have_text(roles)
+
+
+def test_noise_has_a_measured_spectrum_and_no_oscillation(page, server):
+    page.goto(f"/jobs/{analysed_on(server.http, 1e4 * noise(), {})['id']}")
+    expect(page.locator("#oscillations")).to_contain_text("None stands out")
+    expect(page.locator("[data-plot=spectrum] .measured")).to_be_visible()
+    settle(page)
+    expect(page.locator("#alert")).to_be_hidden()
 
 
 def test_the_phase_figure_follows_the_variable_and_the_reference(page, tone):

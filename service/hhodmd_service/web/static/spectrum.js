@@ -44,7 +44,8 @@ export class Spectrum {
   #draw() {
     const { variable, modes, chosen } = this.#shown;
     const { oscillations, time } = this.outline;
-    const strongest = extent([variable.amplitudes, variable.swings])[1] || 1;
+    const measured = this.#measured?.name === variable.name ? this.#measured : { amplitudes: [] };
+    const strongest = extent([variable.amplitudes, variable.swings, measured.amplitudes])[1] || 1;
     const amplitudes = variable.amplitudes.map((each) => Math.max(each, strongest / 10 ** DECADES));
     const found = [...modes, ...oscillations].map((each) => ROOM * each.frequency);
     const span = extent([[0], found.some(Boolean) ? found : [0.5 / time.step]], 0.04);
@@ -56,10 +57,10 @@ export class Spectrum {
       yLabel: withUnit(`Amplitude of ${variable.name}`, variable.unit),
     });
     const within = (value, [low, high]) => Math.min(Math.max(value, low), high);
-    if (this.#measured?.name === variable.name) {
-      const { frequencies, amplitudes } = this.#measured;
+    if (measured.amplitudes.length) {
+      const { frequencies, amplitudes } = measured;
       const shown = amplitudes.map((each, index) => (within(frequencies[index], span) === frequencies[index] ? within(each, heights) : NaN));
-      if (shown.length) chart.line(frequencies, shown, "measured");
+      chart.line(frequencies, shown, "measured");
     }
     oscillations.forEach(({ frequency, error }, index) => {
       const [left, right] = [frequency - error, frequency + error].map((each) => chart.x(within(each, span)));
