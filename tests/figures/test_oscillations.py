@@ -59,15 +59,17 @@ def test_the_phase_map_has_the_lag_and_the_rayleigh_index_and_is_blank_where_the
     assert not phase.mask[1:].any()
 
 
-def test_the_track_follows_a_drift_and_a_decay(tmp_path):
-    times = DT * np.arange(1200)
-    values = 3 * np.exp(-times) * wave(times + 0.02 * times**2, 8, frequency=100)
+def test_the_track_follows_each_of_two_oscillations_while_the_weaker_takes_over(tmp_path):
+    times, truths = DT * np.arange(1200), [(100, -1, 3), (170, 2, 0.3)]
+    values = sum(size * np.exp(growth * times) * wave(times, 8, frequency) for frequency, growth, size in truths)
     result, _ = analysed(values, {"track": 100, "d": None, "svd_tol": None}, names=["p"])
-    frequencies, rates, sizes = (axes.containers[0][0].get_xydata().T for axes in draw(result, "track").axes)
-    assert len(frequencies[0]) == len(result.summary().track)
-    np.testing.assert_allclose(frequencies[1], 100 + 4 * frequencies[0], atol=0.3)
-    np.testing.assert_allclose(rates[1], -1, atol=1.01)
-    np.testing.assert_allclose(sizes[1], 3 * np.exp(-sizes[0]), rtol=0.1)
+    figure = draw(result, "track")
+    for place, (frequency, growth, size) in enumerate(truths):
+        frequencies, rates, sizes = (axes.containers[place][0].get_xydata().T for axes in figure.axes)
+        assert len(frequencies[0]) == len(result.summary().track)
+        np.testing.assert_allclose(frequencies[1], frequency, atol=1e-3)
+        np.testing.assert_allclose(rates[1], growth, atol=1e-2)
+        np.testing.assert_allclose(sizes[1], size * np.exp(growth * sizes[0] + abs(growth) * 0.0495), rtol=1e-2)
     rows = [row for row in table(export(result, "track.csv", tmp_path)) if row["oscillation"] == "0"]
     assert [float(row["start"]) for row in rows] == [window.start for window in result.summary().track]
     assert "track" in standard_figures(result.summary())

@@ -3,6 +3,7 @@
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -24,7 +25,12 @@ def fetch(server, path):
 
 
 def renderers(server):
-    return [child for child in psutil.Process(server.process.pid).children() if "-P" in child.cmdline()]
+    found = []
+    for child in psutil.Process(server.process.pid).children():
+        with suppress(psutil.NoSuchProcess):  # it has just been killed
+            if "-P" in child.cmdline():
+                found.append(child)
+    return found
 
 
 def test_a_point_or_a_snapshot_does_not_load_every_mode(server):

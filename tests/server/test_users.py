@@ -40,7 +40,8 @@ def possessions(user, *, shared):
 def try_route(user, method, path, ids):
     """A request that is in order, but for whose things it names."""
     url = path.format(index=0, kind="spectrum", name="modes.csv", **ids)
-    query = {"variable": "secret"} if re.search("modes|mean|reconstruction|snapshots$", path) else {}
+    query = {"variable": "secret"} if re.search("modes|mean|reconstruction|transfer|snapshots$", path) else {}
+    query |= {"reference": "secret"} if path.endswith("transfer") else {}
     if path.startswith("/v1/uploads"):
         headers = TUS | {"Upload-Offset": "0", "Content-Type": "application/offset+octet-stream"}
         return user.request(method, url, headers=headers, content=b"x" if method == "PATCH" else None)
