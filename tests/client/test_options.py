@@ -44,12 +44,21 @@ def parsed(*arguments, model=Spec):
         ("--key T,OH --units K,", {"key": "T,OH", "units": ["K", ""]}),
         ("--snapshots 0:200", {"snapshots": {"start": 0, "stop": 200}}),
         ("--snapshots -50::2", {"snapshots": {"start": -50, "stop": None, "step": 2}}),
+        ("--snapshots 0.1:0.25", {"snapshots": {"start_time": 0.1, "stop_time": 0.25}}),
+        ("--snapshots 1:2e0:4", {"snapshots": {"start_time": 1, "stop_time": 2, "step": 4}}),
+        ("--track --clusters 3", {"track": True, "clusters": 3}),
+        ("--track --track-window 200 --clustering error", {"track": 200, "clustering": "error"}),
         ("--shape 9,-1,100 --order f --dtype <f4", {"shape": [9, -1, 100], "order": "F", "dtype": "<f4"}),
         ("--coordinates 0,1 --coordinates 5", {"coordinates": [[0, 1], [5]]}),
     ],
 )
 def test_a_line_sets_these_fields(line, fields):
     assert parsed(*line.split()) == fields
+
+
+def test_a_window_of_one_is_not_taken_for_a_switch_that_is_on():
+    with pytest.raises(typer.BadParameter, match="16"):
+        parsed("--track-window", "1")
 
 
 def test_a_new_field_is_a_new_option():
@@ -105,6 +114,9 @@ def test_the_command_line_overrides_a_spec_file():
         ("--dt nan", "", "finite"),
         ("--scaling rnage", "", "'range', 'auto'"),
         ("--snapshots 200", "", "such as 0:200"),
+        ("--snapshots 0,1:0,2", "", "such as 0.1:0.25"),
+        ("--snapshots 0:inf", "", "finite"),
+        ("--no-track --track-window 50", "", "contradict"),
         ("--names T --name OH", "", "Use one"),
         ("--reduction svd", "", "refine is on"),
         ("--times @absent", "", "absent cannot be read .No such file"),

@@ -1,4 +1,3 @@
-import csv
 import re
 import tracemalloc
 from dataclasses import replace
@@ -16,7 +15,7 @@ from hhodmd_engine.exports import EXPORTS, export, standard_exports
 from hhodmd_engine.exports.matlab import _identifiers
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.scene import Scene
-from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, travelling
+from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, table, travelling
 from tests.support import require, wave
 
 
@@ -26,11 +25,6 @@ def pyvista():
     import pyvista
 
     return pyvista
-
-
-def table(path, **dialect):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file, **dialect))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -132,7 +126,8 @@ def test_vtk_keeps_awkward_names_and_complex_means(pyvista, tmp_path):
 def many_modes(tmp_path_factory):
     """A saved result of one variable with 24 modes, and their size in bytes."""
     tones = np.array([part(2 * np.pi * 19 * tone * TIMES) for tone in range(1, 25) for part in (np.sin, np.cos)])
-    result, _ = analysed(np.random.default_rng(0).standard_normal((300, 300, 48)) @ tones, variable_axis="none")
+    values = np.random.default_rng(0).standard_normal((300, 300, 48)) @ tones
+    result, _ = analysed(values, {"refine": False, "reduction": "svd"}, variable_axis="none")
     result.save(path := tmp_path_factory.mktemp("many") / "result.npz")
     return load(path), 24 * 300 * 300 * 16
 
@@ -183,4 +178,4 @@ def test_a_refused_export_leaves_the_earlier_file(name, options, advice, tmp_pat
 
 
 def test_the_standard_exports_stay_small():
-    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {"result.mat", "modes.vtk"}
+    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {"result.mat", "modes.vtk", "track.csv"}
