@@ -188,6 +188,8 @@ def test_a_job_is_followed_listed_shared_and_deleted(hhodmd, client, flame_file,
     assert hhodmd("share", job_id).out == f"{client.url}/jobs/{job_id}\n"
     assert client.job(job_id).document.shared
     dataset = client.job(job_id).document.dataset
+    hhodmd("share", dataset)
+    assert f"hhodmd share --stop {dataset}" in hhodmd("share", "--stop", job_id).err
     assert re.search(rf"{dataset} +ready +in place.npy +2x4x8x200", hhodmd("datasets").out)
     again = json.loads(hhodmd("submit", dataset, "--d", "3", "--json").out)
     assert again["dataset"] == dataset

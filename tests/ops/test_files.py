@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from hhodmd_store.files import size_of
 from tests.ops.conftest import LASTING, WORKERS, half_sent, hold
 from tests.ops.processes import SmallDisk, until
 from tests.ops.site import Site
@@ -117,11 +118,12 @@ def test_a_full_disk_is_refused_clearly_and_loses_nothing(cleanup, tmp_path, kin
     kept, spare = (Tone().check(http, Tone().submit(http)) for _ in range(2))
     upload, before = new_upload(site), stored_files(disk.root)
 
-    fill(filler, leaving=len(BODY))  # less than the body and the server's reserve
+    sketches = {path for path in before if path.name.startswith("sketch-")}
+    fill(filler, leaving=len(BODY) - sum(map(size_of, sketches)))  # in all, less than the body and the server's reserve
     refused(http.post(RAW, content=BODY), 507)
     refused(http.post(RAW, content=iter([BODY])), 507)  # of unknown length, so it fails half-way
     refused(send_the_rest(site, upload), 507)
-    assert stored_files(disk.root) == before
+    assert stored_files(disk.root) == before - sketches
 
     held = hold(site)
     fill(filler)  # to the last byte, as another program might

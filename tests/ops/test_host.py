@@ -135,7 +135,7 @@ def test_a_job_starts_when_its_estimate_fits_the_cgroup(cleanup, tmp_path, embed
     converting = site.http.post("/v1/datasets?dt=0.001", content=Tone(30).compressed(), headers={"Prefer": "wait=0"})
     with caller(site.url, users.create_key(site.store, "bo")) as other:
         sent = other.post("/v1/datasets?dt=0.001", content=Tone(30).compressed(), headers={"Prefer": "wait=0"})
-        unknown = other.submit(sent.json()["id"], spec=LASTING.spec)["id"]
+        unknown = other.submit(sent.json()["id"], spec=Tone().spec)["id"]
         assert site.http.get(converting.headers["location"], headers={"Prefer": "wait=60"}).json()["status"] == "ready"
         until(lambda: site.sql("SELECT id FROM jobs WHERE id = :id AND status = 'queued' AND memory > 0", id=unknown))
         time.sleep(1)

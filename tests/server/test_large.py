@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hhodmd_engine import load
 from hhodmd_store.results import _emptied
 from tests.ops.host import idle_connections
+from tests.ops.processes import is_gone
 from tests.server.conftest import QUICK, pair, refused
 from tests.server.large import SMALL_REQUEST_BYTES, add_pairs_of_variables, drain, repeat_in_space, tones, watching
 from tests.server.running import eventually, npy
@@ -24,7 +25,8 @@ def fetch(server, path):
 
 
 def renderers(server):
-    return [child for child in psutil.Process(server.process.pid).children() if "-P" in child.cmdline()]
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if "-P" in (child.as_dict(["cmdline"])["cmdline"] or ())]
 
 
 def test_a_point_or_a_snapshot_does_not_load_every_mode(server):
@@ -121,5 +123,5 @@ def test_a_rendering_process_that_dies_is_replaced(server, job):
     table = server.http.get(url := f"/v1/jobs/{job}/exports/modes.csv").raise_for_status().text
     for process in (killed := renderers(server)):
         process.kill()
-    eventually(lambda: killed and not renderers(server))
+    eventually(lambda: killed and all(is_gone(each) and each.num_threads() == 1 for each in killed))
     assert server.http.get(url).text == table
