@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Self
 
 from hhodmd_engine.readers.limits import ReadLimits
@@ -26,11 +25,6 @@ class Allowance:
     quota: int | None
     used: int
     has_company: bool  # whether other users need the disk too
-
-    @property
-    def left(self) -> float:
-        """Of the quota."""
-        return inf if self.quota is None else self.quota - self.used
 
     def without(self, size: int) -> Self:
         """For bytes that are counted already, and are about to be asked for again."""
@@ -59,7 +53,7 @@ class Allowance:
         return _LEFT_FOR_OTHERS * (held + self.files.scratch_bytes(self.user)) - spare
 
     def require(self, size: int, what: str = "this") -> None:
-        if self.quota is not None and size > self.left:
+        if self.quota is not None and self.used + size > self.quota:
             raise refusal(
                 "quota",
                 f"You store {readable(self.used)}, and {what} would pass your quota of {readable(self.quota)}. "

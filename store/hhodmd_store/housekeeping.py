@@ -4,6 +4,7 @@ import logging
 import shutil
 import time
 from contextlib import suppress
+from math import inf
 
 from sqlalchemy import delete, select
 
@@ -31,24 +32,36 @@ def empty_trash(store: Store) -> None:
         store.empty(trash)
 
 
-def trim_sketches(store: Store) -> None:
+def trim_sketches(store: Store, owner: str | None = None) -> None:
     """Keep those of the datasets used last, within a share of the disk and within what their owners' quotas leave."""
-    if not (cached := sketches.cached(store.files)):
+    datasets_by_use = select(DatasetRow.id, DatasetRow.owner).order_by(DatasetRow.used_at.desc())
+    with store.reading() as session:
+        found = session.execute(datasets_by_use if owner is None else datasets_by_use.filter_by(owner=owner)).all()
+        left_of_quota = {name: quotas.left(store, session, name) for name in {name for _, name in found}}
+    left_on_disk = _sketch_budget(store)
+    for dataset_id, name in found:
+        for sketch in reversed(sketches.cached(store.files, dataset_id)):
+            if sketch.size > min(left_on_disk, left_of_quota[name]):
+                remove(sketch.path)
+            else:
+                left_on_disk -= sketch.size
+                left_of_quota[name] -= sketch.size
+
+
+def trim_for_new_sketches(store: Store, dataset_id: str, size: int) -> None:
+    """A look at every cache is worth it only for large ones. `tidy` comes round for the rest."""
+    if size > _sketch_budget(store) / 100:
+        trim_sketches(store)
         return
     with store.reading() as session:
-        found = session.execute(select(DatasetRow.id, DatasetRow.owner, DatasetRow.used_at))
-        owner_of = {dataset_id: owner for dataset_id, owner, _ in sorted(found, key=lambda row: row.used_at)}
-    recency = {dataset_id: rank for rank, dataset_id in enumerate(owner_of)}
-    cached = sorted((each for each in cached if each.dataset_id in recency), key=lambda each: recency[each.dataset_id])
-    left_on_disk = _SKETCH_SHARE_OF_DISK * shutil.disk_usage(store.files.root).total
-    owners = {owner_of[sketch.dataset_id] for sketch in cached}
-    left_of_quota = {owner: quotas.allowance(store, owner).left for owner in owners}
-    for sketch in reversed(cached):
-        if sketch.size > min(left_on_disk, left_of_quota[owner := owner_of[sketch.dataset_id]]):
-            remove(sketch.path)
-        else:
-            left_on_disk -= sketch.size
-            left_of_quota[owner] -= sketch.size
+        owner = session.scalar(select(DatasetRow.owner).filter_by(id=dataset_id))
+        has_quota = owner is not None and quotas.left(store, session, owner) < inf
+    if has_quota:
+        trim_sketches(store, owner)
+
+
+def _sketch_budget(store: Store) -> float:
+    return _SKETCH_SHARE_OF_DISK * shutil.disk_usage(store.files.root).total
 
 
 def tidy(store: Store) -> None:

@@ -31,6 +31,7 @@ def submit(store: Store, user: str, request: JobRequest, idempotency_key: str | 
         if earlier := idempotency.earlier(session, JobRow, user):
             return earlier
         allowance.require(1)
+        allowance.require_disk(1)
         _require_place_in_queue(store, session, user)
         dataset = access.visible(session, DatasetRow, user, request.dataset, lock=True)
         if dataset.error is not None:  # its conversion failed since the check
@@ -115,7 +116,6 @@ def _checked_job(store: Store, user: str, request: JobRequest) -> JobRow:
         Source.of(store, dataset).require_unchanged()  # a converted copy opens even when it is out of date
     if request.webhook is not None:
         webhooks.require_allowed(request.webhook, store.settings.webhook_hosts)
-    quotas.allowance(store, user).require_disk(1)
     return JobRow(
         id=new_id(),
         kind="analysis",

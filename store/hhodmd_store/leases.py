@@ -15,7 +15,7 @@ from hhodmd_store.disk_space import CONVERTED_COPY
 from hhodmd_store.documents import JobStatus
 from hhodmd_store.files import OUTPUT, remove, size_of, sync
 from hhodmd_store.problems import Problem, problem
-from hhodmd_store.scheduling import Queue
+from hhodmd_store.scheduling import Queue, waiting
 from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, JobKind, JobRow, Json, UserRow
 
@@ -49,7 +49,7 @@ def claim(store: Store, kind: JobKind | None = None) -> JobRow | None:
 
 def _has_work(store: Store, kind: JobKind | None) -> bool:
     with store.reading() as session:
-        return Queue(store, session, kind).next is not None
+        return bool(waiting(session, 1, kind))
 
 
 def reserve_memory(store: Store, attempt: JobRow, memory: int) -> bool:

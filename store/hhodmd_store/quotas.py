@@ -1,8 +1,10 @@
 """How much a user may store."""
 
 from dataclasses import replace
+from functools import cache
+from math import inf
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, Select, String, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from hhodmd_store.disk_space import Allowance
@@ -23,6 +25,12 @@ def allowance(store: Store, user: str, *, retry_of: str | None = None) -> Allowa
 def locked_allowance(store: Store, session: Session, user: str) -> Allowance:
     """Also makes this user's other additions wait until the session ends."""
     return _allowance(store, session, session.get_one(UserRow, user, with_for_update=True))
+
+
+def left(store: Store, session: Session, user: str) -> float:
+    """The bytes that the user's quota still allows."""
+    quota = _quota(store, session.get_one(UserRow, user))
+    return inf if quota is None else quota - stored_bytes(session, user)
 
 
 def counted_already(session: Session, dataset: DatasetRow) -> int:
@@ -66,12 +74,21 @@ def _quota(store: Store, user: UserRow) -> int | None:
 
 
 def stored_bytes(session: Session, user: str) -> int:
-    sums = (
-        select(func.sum(DatasetRow.size)).where(DatasetRow.owner == user),
-        select(func.sum(JobRow.size)).where(JobRow.owner == user),
-        select(func.sum(UploadRow.length)).where(UploadRow.owner == user, _untaken()),
+    return int(session.execute(_stored_bytes_query(), {"user": user}).scalar_one())
+
+
+@cache  # most requests that write ask, and building the query costs more than running it
+def _stored_bytes_query() -> Select[int]:
+    user = bindparam("user", type_=String)
+    datasets, jobs, uploads = (
+        select(func.coalesce(func.sum(size), 0)).where(*filters).scalar_subquery()
+        for size, *filters in (
+            (DatasetRow.size, DatasetRow.owner == user),
+            (JobRow.size, JobRow.owner == user),
+            (UploadRow.length, UploadRow.owner == user, _untaken()),
+        )
     )
-    return sum(int(session.scalar(query) or 0) for query in sums)
+    return select(datasets + jobs + uploads)
 
 
 def _untaken() -> ColumnElement[bool]:

@@ -57,6 +57,7 @@ class Queue:
         )
 
 
+@cache
 def _demands() -> Select[str, str, int]:
     return select(JobRow.id, JobRow.owner, func.coalesce(JobRow.memory, 0))
 

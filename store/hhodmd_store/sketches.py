@@ -15,10 +15,6 @@ class Sketch:
     size: int
     written_at: float
 
-    @property
-    def dataset_id(self) -> str:
-        return self.path.parent.parent.name
-
 
 def cached(files: Files, dataset_id: str = "*") -> list[Sketch]:
     """Oldest first."""

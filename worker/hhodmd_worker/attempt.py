@@ -80,8 +80,8 @@ class Attempt:
         with suppress(OSError, *OUTAGES):  # housekeeping does the same later
             if not isinstance(outcome, Done):
                 sketches.remove_partial(self.store.files, self.job.dataset_id)
-            if self._sketches() != cached:
-                housekeeping.trim_sketches(self.store)
+            if added := sum(sketch.size for sketch in self._sketches() if sketch not in cached):
+                housekeeping.trim_for_new_sketches(self.store, self.job.dataset_id, added)
         return outcome
 
     def _sketches(self) -> list[Sketch]:

@@ -140,9 +140,9 @@ class Worker:
         """An equal share with the jobs that run, and with those that are about to."""
         settings, starting = self._store.settings, 0
         with suppress(*OUTAGES), self._store.reading() as session:
-            free = scheduling.Queue(self._store, session).free_memory
-            needs = accumulate(job.memory for job in scheduling.waiting(session, settings.slots))
-            starting = sum(need <= free for need in needs)
+            if waiting := scheduling.waiting(session, settings.slots):
+                free = scheduling.Queue(self._store, session).free_memory
+                starting = sum(need <= free for need in accumulate(job.memory for job in waiting))
         return max(1, settings.worker_threads // min(settings.slots, len(self._running) + starting))
 
     def _reconcile(self) -> None:
