@@ -4,17 +4,25 @@ import shutil
 import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
 import h5py
+import hdf5plugin
 import netCDF4
 import numpy as np
+import openpyxl
 import pyvista
-from scipy.io import FortranFile, loadmat, savemat
+import xarray
+import zarr
+from PIL import Image
+from scipy.io import FortranFile, loadmat, savemat, wavfile
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline
 
 from benchmarks.harness import Bench, Row, measure
 from hhodmd_engine import read
+from tests.readers import mesh_files
 from tests.readers.foam_case import write_case
 
 TARGET = 2
@@ -121,6 +129,91 @@ def tables(folder: Path, table: np.ndarray) -> Iterator[Sample]:
     yield Sample("the same as .tar.gz", archive, unpack_and_load, {"dt": 1})
 
 
+def stores(folder: Path, tensor: np.ndarray) -> Iterator[Sample]:
+    """`tensor` is (time, row, column)."""
+    path, told = folder / "data", {"dt": 1, "time_axis": 0, "variable_axis": "none"}
+    with h5py.File(path, "w") as file:
+        file.create_dataset("u", data=tensor.astype("f4"), chunks=(1, *tensor.shape[1:]), **hdf5plugin.Zstd())
+    yield Sample("HDF5, zstd", path, lambda: load_hdf5(path), told)
+    with h5py.File(path, "w") as file:
+        file["u"] = (1000 * tensor).astype("i2")
+        file["u"].attrs.update(packing := {"scale_factor": 1e-3, "add_offset": 1.0, "_FillValue": -32768})
+
+    def unpack():
+        return xarray.decode_cf(xarray.Dataset({"u": (("t", "y", "x"), load_hdf5(path)[0], packing)})).load()
+
+    yield Sample("HDF5, packed", path, unpack, told)
+    zarr.create_array(store := folder / "u.zarr", data=tensor, chunks=(8, *tensor.shape[1:]))
+    yield Sample("zarr", store, lambda: zarr.open_array(store)[:], told)
+    for kind, load in {"h5": load_hdf5, "tif": load_image, "png": load_image}.items():
+        (series := folder / kind).mkdir()
+        for index, frame in enumerate(tensor):
+            if kind == "h5":
+                with h5py.File(series / f"{index}.h5", "w") as file:
+                    file["u"] = frame
+            else:
+                Image.fromarray(np.abs(9000 * frame).astype("u2")).save(series / f"{index}.{kind}", compress_level=1)
+        bare = partial(load_each, load, series)
+        yield Sample(f"a .{kind} for each snapshot", series, bare, {"dt": 1})
+    wavfile.write(path, 48000, (1000 * tensor).astype("i2").reshape(-1, 4))
+    yield Sample("WAV", path, lambda: wavfile.read(path))
+
+
+def load_image(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def load_each(load, folder):
+    return [load(path) for path in folder.iterdir()]
+
+
+def exports(folder: Path, steps: np.ndarray) -> Iterator[Sample]:
+    """`steps` is (time, point, 4)."""
+    count, points = steps.shape[:2]
+    path, grid = folder / "table", np.column_stack(np.divmod(np.arange(points), 100))
+    long = np.column_stack([np.repeat(np.arange(count) / 8, points), np.tile(grid, (count, 1)), steps.reshape(-1, 4)])
+    np.savetxt(path, long, "%.7e", ",", header="time,x,y,a,b,c,d", comments="")
+    yield Sample("a long table", path, lambda: np.loadtxt(path, delimiter=",", skiprows=1))
+    with (zones := folder / "zones.dat").open("w") as file:
+        file.write('VARIABLES = "X" "Y" "a" "b" "c" "d"\n')
+        for index, step in enumerate(steps):
+            header = f'ZONE T="z", I={points}, F=BLOCK, SOLUTIONTIME={index}'
+            np.savetxt(file, np.column_stack([grid, step]).T.reshape(-1, 5), "%.7e", header=header, comments="")
+    yield Sample("Tecplot", zones, lambda: load_quietly(pyvista.TecplotReader(zones)))
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in [["time", *"abcd"], *np.column_stack([np.arange(points), steps[0]]).tolist()]:
+        sheet.append(row)
+    book.save(workbook := folder / "a.xlsx")
+    yield Sample(".xlsx", workbook, lambda: list(openpyxl.load_workbook(workbook, read_only=True).active.values))
+
+
+def load_quietly(reader):
+    with pyvista.vtk_verbosity("off"):
+        return reader.read()
+
+
+def load_steps(reader):
+    """With a bare VTK reader."""
+    reader.UpdateInformation()
+    for time in reader.GetOutputInformation(0).Get(vtkStreamingDemandDrivenPipeline.TIME_STEPS()):
+        reader.UpdateTimeStep(time)
+
+
+def meshes(folder: Path, p: np.ndarray) -> Iterator[Sample]:
+    """`p` is (cell, time)."""
+    formats = {
+        "XDMF": (mesh_files.write_xdmf, pyvista.XdmfReader),
+        "EnSight": (mesh_files.write_ensight, pyvista.EnSightReader),
+        "Exodus": (mesh_files.write_exodus, pyvista.ExodusIIReader),
+        "CGNS": (mesh_files.write_cgns, pyvista.CGNSReader),
+    }
+    for work, (write, reader) in formats.items():
+        path = write(folder, np.arange(len(p) + 1.0), np.arange(p.shape[1]) / 8, p)
+        yield Sample(work, path, lambda path=path, reader=reader: load_steps(reader(path).reader))
+
+
 def load_times(reader):
     for time in reader.time_values:
         reader.set_active_time_value(time)
@@ -156,6 +249,7 @@ def cases(folder: Path, steps: np.ndarray) -> Iterator[Sample]:
 def rows(bench: Bench) -> Iterator[Row]:
     scale, random = 50 if bench.quick else 1, np.random.default_rng(0)
     groups = {arrays: (8, 20_000 // scale, 250), tables: (400_000 // scale, 12), cases: (50, 50_000 // scale, 4)}
+    groups |= {stores: (200, 500 // scale, 500), exports: (20, 20_000 // scale, 4), meshes: (20_000 // scale, 250)}
     for samples, shape in groups.items():
         folder = Path(mkdtemp(dir=bench.folder))
         for sample in samples(folder, random.normal(size=shape)):

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
-from hhodmd_engine.runtime.paths import data_path
+from hhodmd_engine.runtime.index_files import INDEX_SUFFIX, named_files
+from hhodmd_engine.runtime.paths import data_path, is_clutter
 from hhodmd_engine.schema.errors import DataError
 
 BLOCK_BYTES = 2**20
 Block = bytes | memoryview
-_VTK_INDEX = re.compile(r"\.(pvd|vtm|pvt[ipurs])", re.IGNORECASE)  # files that only name other files
+_VTK_SUFFIX = re.compile(r"\.p?v[dt][a-z]*")
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Payload:
 
 
 def from_path(given: str | os.PathLike[str]) -> Payload:
-    """A file as it is; a folder, or a VTK series with the files that it names, as a tar archive."""
+    """A file as it is; a folder, or an index such as a .pvd with the files that it names, as a tar archive."""
     path = Path(os.path.abspath(data_path(given)))  # noqa: PTH100 (resolve would lose a link's own name)
     if path.is_dir():
         return _archive(path.name, path.parent, sorted(_files_within(path, frozenset())))
-    if _VTK_INDEX.fullmatch(path.suffix):
+    if INDEX_SUFFIX.fullmatch(path.suffix):
         files = sorted(_files_named_by(path, set()))
         return _archive(path.name, Path(os.path.commonpath([file.parent for file in files])), files)
     facts = path.stat()
@@ -64,7 +64,7 @@ def _files_within(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in ancestors:
         return
     for entry in folder.iterdir():
-        if entry.name.startswith("."):
+        if is_clutter(entry.name):
             continue
         if entry.is_dir() and (entry.name in ("constant", "polyMesh") or not entry.is_symlink()):
             yield from _files_within(entry, ancestors | {real})
@@ -75,14 +75,19 @@ def _files_within(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
 def _files_named_by(index: Path, found: set[Path]) -> set[Path]:
     found.add(index)
     try:
-        names = [element.get("file") or element.get("Source") for element in ElementTree.parse(index).iter()]
-    except ElementTree.ParseError as error:
+        paths = named_files(index)
+    except (ValueError, SyntaxError) as error:
         raise DataError(f"{index.name} is truncated or damaged ({error}). Copy or write it again.") from None
-    for name in filter(None, names):
-        path = Path(os.path.normpath(index.parent / name.replace("\\", "/")))
-        if not (path.is_file() and re.fullmatch(r"\.p?v[dt][a-z]*", path.suffix.lower())):
-            raise DataError(f"{index.name} names {name!r}, which is missing or not a VTK file. Copy the whole series.")
-        if path not in found and _VTK_INDEX.fullmatch(path.suffix):
+    is_vtk = _VTK_SUFFIX.fullmatch(index.suffix.lower())
+    for path in paths:
+        # An index from someone else must not have other files of the user's sent.
+        is_data = _VTK_SUFFIX.fullmatch(path.suffix.lower()) or (not is_vtk and path.is_relative_to(index.parent))
+        if not (path.is_file() and (is_data or path.suffix.lower() in (".h5", ".hdf5"))):
+            name = os.path.relpath(path, index.parent)
+            raise DataError(
+                f"{index.name} names {name!r}, which is missing or not a VTK file or its data. Copy the whole series."
+            )
+        if path not in found and INDEX_SUFFIX.fullmatch(path.suffix):
             _files_named_by(path, found)
         found.add(path)
     return found

@@ -61,7 +61,9 @@ class Dataset:
 
     @cached_property
     def source(self) -> Origin | None:
-        return None if self.find_source is None else self.find_source()
+        if self.find_source is None:
+            return None
+        return self.find_source().model_copy(update={"notes": list(map(str, self.notes))})
 
     def field(self, name: str) -> Array:
         """One variable as stored: a view, (space..., time)."""
@@ -188,13 +190,21 @@ def _variable_axis(source: Array, time_axis: int, description: Description) -> i
         return others[0]
     if source.ndim <= 2:
         return None
-    space = tuple(source.shape[axis] for axis in others)
-    readings = "; ".join(f"variable_axis={axis} for {source.shape[axis]} variables" for axis in others)
+    times = [time_axis] if description.time_axis is not None else sorted({0, time_axis}, key=lambda a: -source.shape[a])
+    readings = "; or ".join(_readings(source.shape, axis) for axis in times)
     given = "" if names is None else f", and the {len(names)} names do not match axis {others[0]}"
     raise DataError(
-        f"An array of shape {source.shape} can be read in several ways{given}. "
-        f'Choose {readings}; or variable_axis="none" for one variable on a grid of {space}.',
+        f"An array of shape {source.shape} can be read in several ways{given}. Choose {readings}.",
         "variable_axis" if names is None else "names",
+    )
+
+
+def _readings(shape: tuple[int, ...], time_axis: int) -> str:
+    others = {axis: length for axis, length in enumerate(shape) if axis != time_axis}
+    variables = ", ".join(f"variable_axis={axis} for {length} variables" for axis, length in others.items())
+    return (
+        f"time_axis={time_axis} for {shape[time_axis]} snapshots, with {variables} "
+        f'or variable_axis="none" for one variable on a grid of {tuple(others.values())}'
     )
 
 

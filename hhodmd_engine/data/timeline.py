@@ -1,6 +1,6 @@
 """From time stamps as a solver wrote them to the even steps that DMD needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -12,6 +12,8 @@ MIN_SNAPSHOTS = 3
 _GAP_IN_MEDIAN_STEPS = 20
 _GAP_SHARE_OF_RECORD = 0.02
 _SAME_TIME = 1e-6  # in steps
+_MOST_REPLACED = 3  # snapshots that a restart may replace, for each one that is kept
+_MOST_RUNS = 10
 _MOST_UPSAMPLING = 4
 _MOST_AMPLIFICATION = 3
 _NEGLIGIBLE_JITTER = 1e-3  # in steps
@@ -28,6 +30,7 @@ class Timeline:
     kept: Indices
     uneven: Reals | None
     notes: tuple[str, ...]
+    fault: str | None = None  # why the record cannot be analysed whole
 
     @property
     def longest_step(self) -> float:
@@ -39,7 +42,10 @@ class Timeline:
 
     @classmethod
     def of(cls, stamps: Reals, window: slice = slice(None)) -> "Timeline":
-        kept, notes = _latest_run(stamps, np.arange(len(stamps))[window])
+        chosen = np.arange(len(stamps))[window]
+        kept, notes = _latest_run(stamps, chosen)
+        if len(chosen) > (1 + _MOST_REPLACED) * len(kept) and (np.diff(stamps[chosen]) < 0).any():
+            return cls._of_separate_runs(stamps, chosen)
         if len(kept) < MIN_SNAPSHOTS:
             raise DataError(
                 f"Only {len(kept)} of {len(stamps)} snapshots are usable, and DMD needs {MIN_SNAPSHOTS} at distinct, "
@@ -51,7 +57,7 @@ class Timeline:
         if abs((short := float(f"{dt:.12g}")) - dt) < 1e-14 * dt:
             dt = short  # 0.001, not 0.0010000000000000002
         deviation = np.abs(times - times[0] - dt * np.arange(len(times))).max()
-        if deviation <= _NEGLIGIBLE_JITTER * dt or deviation <= 1.01 * _last_digit(times) <= dt / 2:
+        if deviation <= _NEGLIGIBLE_JITTER * dt or deviation <= 1.01 * last_digit(times) <= dt / 2:
             if deviation > _NOTABLE_JITTER * dt:
                 notes.append(
                     f"The times are up to {deviation / dt:.0%} of a step from even. They were taken as rounded, with "
@@ -69,6 +75,24 @@ class Timeline:
         )
         return cls(t0=float(times[0]), dt=dt, count=count, kept=kept, uneven=times, notes=tuple(notes))
 
+    @classmethod
+    def _of_separate_runs(cls, stamps: Reals, chosen: Indices) -> "Timeline":
+        """The longest of runs that overlap too far to be restarts. The snapshots option must pick one."""
+        runs = np.split(chosen, np.flatnonzero(np.diff(stamps[chosen]) < 0) + 1)
+        if len(longest := max(runs, key=len)) < MIN_SNAPSHOTS or len(runs) > _MOST_RUNS:
+            raise DataError(
+                f"The times step back {len(runs) - 1} times, first to {stamps[runs[1][0]]:.6g}. "
+                "Put the snapshots in order of time.",
+                "times",
+            )
+        choices = " or ".join(f"{run[0]}:{run[-1] + 1}" for run in runs)
+        fault = (
+            f"The record holds {'two' if len(runs) == 2 else len(runs)} runs: the times step back to "
+            f"{stamps[runs[1][0]]:.6g}, and taking that as a restart would discard most of it. Pick one run with "
+            f"snapshots {choices}; the first has stop={runs[0][-1] + 1}."
+        )
+        return replace(cls.of(stamps, slice(longest[0], longest[-1] + 1)), fault=fault)
+
     def interpolation(self) -> tuple[Indices, Reals]:
         """For each even time, the four stored snapshots around it and their cubic Lagrange weights."""
         assert self.uneven is not None
@@ -85,9 +109,9 @@ class Timeline:
         return neighbours, weights
 
     def gap(self) -> str | None:
-        """Interpolating across a long gap would invent data. Says where there is one."""
-        if self.uneven is None:
-            return None
+        """Interpolating across a long gap would invent data. Says where there is one, or another fault."""
+        if self.uneven is None or self.fault:
+            return self.fault
         steps = np.diff(self.uneven)
         at = int(steps.argmax())
         if steps[at] <= max(_GAP_IN_MEDIAN_STEPS * np.median(steps), _GAP_SHARE_OF_RECORD * steps.sum()):
@@ -112,18 +136,12 @@ def _latest_run(stamps: Reals, chosen: Indices) -> tuple[Indices, list[str]]:
     if not (steps < -same).any():
         return chosen[keep], [f"{dropped} repeated time stamp(s) were merged: the later snapshot is used."]
     restart = times[1:][steps < -same][0]
-    if dropped > 3 * keep.sum():
-        raise DataError(
-            f"The times step back to {restart:.6g}, and taking that as a restart would discard {dropped} of "
-            f"{len(times)} snapshots. Put the snapshots in order of time.",
-            "times",
-        )
     return chosen[keep], [
         f"The times restart at t = {restart:.6g}: the later run replaces the overlap ({dropped} snapshots)."
     ]
 
 
-def _last_digit(times: Reals) -> float:
+def last_digit(times: Reals) -> float:
     """The unit to which the largest stamps were rounded, as text or as float32; zero if they were not."""
     largest = np.abs(times).max()
     decade = 10.0 ** np.floor(np.log10(largest * (1 - 1e-9)))

@@ -8,9 +8,12 @@ from pathlib import Path
 from hhodmd_engine.exports.catalogue import Source
 from hhodmd_engine.schema.summary import Errors, Mode
 
-# A spreadsheet takes a cell that starts with a sign, a digit or the like for a formula, a number or a date.
+# What a spreadsheet would take for a formula, an error, a truth value, a number or a date. 1/s and °C are none.
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NOT_TEXT = re.compile(
-    r"[^\w\[]|\d|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]?\d+$", re.I
+    rf"[\s\"]*([=+@#'\uff1d\uff0b\uff0d\uff20]|-(?!$))|[\t\r\n]|\s*(true|false)\s*$"
+    rf"|(?=.*\d)([\W\d]|(?<=[\d.])(e|t(?=\d))|{_MONTH}|[ap]m$)*$",
+    re.I,
 )
 _ERRORS = list(Errors.model_fields)
 

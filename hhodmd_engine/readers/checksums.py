@@ -9,6 +9,8 @@ from typing import Any
 
 import xxhash
 
+from hhodmd_engine.runtime.paths import is_clutter
+
 _ALGORITHMS: dict[str, Callable[[], Any]] = {"sha256": hashlib.sha256, "xxh128": xxhash.xxh128}
 _MOST_BYTES_FOR_SHA256 = 256 * 2**20  # beyond this it would take a notable share of the analysis
 _BLOCK_BYTES = 2**20
@@ -25,8 +27,8 @@ class Files:
     def at(cls, path: Path) -> "Files":
         found = [path] if path.is_file() else []
         for parent, folders, names in os.walk(path):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            found += [file for name in names if not name.startswith(".") and (file := Path(parent, name)).is_file()]
+            folders[:] = [name for name in folders if not is_clutter(name)]
+            found += [file for name in names if not is_clutter(name) and (file := Path(parent, name)).is_file()]
         return cls(path, {file: _stamp(file) for file in sorted(found)})
 
     def checksum(self, algorithm: str | None = None) -> str | None:

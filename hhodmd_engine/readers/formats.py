@@ -9,25 +9,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
+from hhodmd_engine.readers.kinds import kind_of, module_of
 from hhodmd_engine.readers.reading import Reading
-from hhodmd_engine.readers.signatures import detect
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.schema.errors import DataError, HhodmdError, LimitError
 
-# Each is imported only when it is needed, with its library.
-_READERS = {
-    "npy": "arrays.npy",
-    "hdf5": "arrays.hdf5",
-    "matlab": "arrays.matlab",
-    "netcdf": "arrays.netcdf",
-    "raw": "arrays.raw",
-    "table": "tables.table",
-    "vtk_series": "meshes.vtk_series",
-    "archive": "containers.archive",
-    "folder": "containers.folder",
-}
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, OverflowError, EOFError, OSError, RuntimeError, SyntaxError, struct.error),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, csv.Error),
@@ -37,14 +24,7 @@ _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ER
 
 def read_source(source: Source) -> Reading:
     with _library_errors(source):
-        name = detect(source.path)
-        if name != "folder" and source.path.stat().st_size == 0:
-            raise DataError(f"{source.name} is empty. Check that it was written and sent in full.")
-        if name == "table" and source.description.dtype is not None:
-            name = "raw"
-        elif name not in ("raw", "archive", "folder"):
-            source.refuse_options("a file that states its own type", "dtype")
-        reading: Reading = import_module(f"{__package__}.{_READERS[name]}").read(source)
+        reading: Reading = module_of(kind_of(source)).read(source)
     return reading
 
 

@@ -11,6 +11,7 @@ from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.readers.checksums import Files
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import NO_LIMITS
+from hhodmd_engine.readers.loading import load
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.runtime.paths import data_path
 from hhodmd_engine.schema.description import Description, Origin
@@ -36,7 +37,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
             root=None,
             reader=read_source,
         )
-        dataset = source.read().dataset(description)
+        dataset = load(source)[0]
     return replace(dataset, find_source=partial(_origin, description, source.name, files))
 
 

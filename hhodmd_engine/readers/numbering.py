@@ -13,8 +13,12 @@ from hhodmd_engine.runtime.arrays import Reals
 from hhodmd_engine.schema.errors import DataError
 
 NUMBERS_AS_TIMES = "*"  # the times_key that takes each snapshot's time from its name
-_NUMBER = re.compile(r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]\d{1,2})?")
-_NUMBERS_TRIED = 4
+_NUMBER = re.compile(r"(?:(?<![^/=])-)?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]\d{1,2})?")
+MOST_COMPONENTS = 9  # of a tensor; more numbered arrays than this are no one field's components
+_NUMBERS_TRIED = 8  # Insight has five in a name
+_PADDED_DIGITS = 3
+_STEP_WORD = re.compile(r"(^|/|(?i:step|time|snap|snapshot|frame|iter|iteration|cycle)[-_=# ]?|(^|[/_])t[-_=]?)$")
+_TIME_WORD = re.compile(r"((?i:time)|(^|[/_ ])t)[_= ]?$")
 _ROUNDING = 0.25  # in steps
 
 
@@ -33,25 +37,47 @@ class Family:
     def names(self) -> list[str]:
         return [f"{self.prefix}{token}{self.suffix}" for token in self.tokens]
 
+    @property
+    def stem(self) -> str:
+        """What the members are called beside their numbers, as u for u_0001; empty for a word such as step."""
+        word = self.prefix.rpartition("/")[2] + self.suffix.partition("/")[0].partition(".")[0]
+        return "" if _STEP_WORD.search(self.prefix) else word.strip("-_. ")
+
+    @property
+    def counts_steps(self) -> bool:
+        """Step_1 and u_0001 are snapshots; Y1, Y2 and Y3 may well be variables or runs."""
+        padded = len(self.tokens[0]) >= _PADDED_DIGITS and self.tokens[0].startswith("0")
+        return padded or bool(_STEP_WORD.search(self.prefix))
+
+    @property
+    def has_fractions(self) -> bool:
+        return not all(number.is_integer() for number in self.numbers)
+
     def times(self, source: Source) -> Reals | None:
-        """For snapshots that state no time. The numbers may be mere counts, so they are times only on request."""
+        """For snapshots that state no time. Whole numbers may be mere counts, so they are times only on request."""
         description = source.description
-        if description.times_key == NUMBERS_AS_TIMES:
+        if description.times_key == NUMBERS_AS_TIMES or (self.has_fractions and _TIME_WORD.search(self.prefix)):
             return np.array(self.numbers)
         if description.times is not None or description.times_key is not None:
             return None
-        remedy = f'times_key="{NUMBERS_AS_TIMES}" if the numbers in the names are the times'
+        numbers = f', or times_key="{NUMBERS_AS_TIMES}" if the numbers in the names are the times'
+        remedy = numbers if self.has_fractions else ""
         if description.dt is None:
-            raise DataError(f"The snapshots {self.pattern} state no times. Give dt or times, or {remedy}.", "dt")
+            raise DataError(
+                f"The snapshots {self.pattern} state no times. Give dt (the time between them) or times{remedy}.", "dt"
+            )
+        self.check_even(f"Add what is missing, or in place of dt give times{remedy}")
+        return None
+
+    def check_even(self, remedy: str) -> None:
         steps = np.diff(self.numbers)
         if (odd := np.flatnonzero(np.abs(steps - np.median(steps)) > _ROUNDING * np.median(steps))).size:
             before, after = self.names[odd[0] : odd[0] + 2]
             raise DataError(
-                f"The snapshots are not evenly numbered: {after} follows {before}, so one dt may not fit them all. "
-                f"Add what is missing, or in place of dt give times, or {remedy}.",
+                f"The snapshots are not evenly numbered: {after} follows {before}, so some are missing and one dt may "
+                f"not fit them all. {remedy}.",
                 "dt",
             )
-        return None
 
 
 def families(names: Iterable[str]) -> list[Family]:

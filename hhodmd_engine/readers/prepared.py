@@ -16,6 +16,7 @@ from hhodmd_engine.data.dataset import AxisRole, Caution, Dataset
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import ReadLimits
+from hhodmd_engine.readers.loading import load
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.runtime.npz import MappedNpz, write_npz
@@ -73,7 +74,7 @@ def prepare(
     source, folder = source.resolve(), folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
-        reading = Source(
+        upload = Source(
             path=source,
             name=filename or "The upload",
             description=description,
@@ -83,16 +84,16 @@ def prepare(
             root=(root or source).resolve(),
             progress=progress,
             reader=read_source,
-        ).read()
-        dataset = reading.dataset(description)
+        )
+        dataset, mapped = load(upload)
         info = dataset.info()
-        values = reading.values.path
+        values = mapped.path
         if values.is_relative_to(scratch):
             values = _keep(values.resolve(), folder / _CONVERTED)
         write_npz(folder / _ARRAYS, _arrays(dataset))
         _sync(folder / _ARRAYS)
         manifest = Path(scratch, _MANIFEST)
-        manifest.write_text(_manifest(dataset, values, reading.values.offset, folder).model_dump_json(), "utf-8")
+        manifest.write_text(_manifest(dataset, values, mapped.offset, folder).model_dump_json(), "utf-8")
         _keep(manifest, folder / _MANIFEST)
     _sync(folder)
     return info

@@ -1,7 +1,7 @@
 """What every reader returns, and how the user's description overrides it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.readers.timing import settle_times
+from hhodmd_engine.readers.vocabulary import seconds_in
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.schema.description import Description
 
@@ -20,19 +22,22 @@ _COMPONENTS = {2: "x y", 3: "x y z", 6: "xx xy xz yy yz zz", 9: "xx xy xz yx yy 
 class Facts:
     """What a file says about its numbers."""
 
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
     axes: tuple[int, int | None] | None = None  # of time and of the variables; None leaves them to the description
     names: Sequence[str] | None = None
     units: Sequence[str] | None = None
     times: Reals | None = None
+    counts: Reals | None = None  # the solver's step numbers
     time_unit: str | None = None
     weights: Array | None = None
     geometry: Geometry = field(default_factory=Geometry)
     holds_time_variable: bool = True  # False where the reader has taken that column out, as `times`
+    unwritten: complex | None = None  # what the format shows in space that was reserved and never written
 
     def dataset(self, array: Array, description: Description) -> Dataset:
-        retimed = self.times is not None and (description.dt is not None or description.times is not None)
-        said = {"names": self.names, "units": self.units, "time_unit": None if retimed else self.time_unit}
+        timing = settle_times(description, self.times, self.time_unit, self.counts)
+        time_unit = "s" if seconds_in(timing.unit) == 1 else timing.unit
+        said = {"names": self.names, "units": self.units, "time_unit": time_unit}
         update: dict[str, Any] = {name: value for name, value in said.items() if getattr(description, name) is None}
         if self.axes is not None:
             time_axis, variable_axis = self.axes
@@ -40,26 +45,15 @@ class Facts:
             update["shape"] = None  # the reader has applied it
         if not self.holds_time_variable:
             update["time_variable"] = None
+        renamed = self.names is not None and description.names not in (None, list(self.names))
         return Dataset.from_array(
             array,
-            description.model_copy(update=update),
-            times=self.times,
+            timing.description.model_copy(update=update),
+            times=timing.times,
             weights=self.weights,
             geometry=self.geometry,
-            notes=(*self.notes, *self._override_notes(description, retimed)),
+            notes=(*self.notes, *timing.notes, *["The given names replaced the file's, in order."] * renamed),
         )
-
-    def _override_notes(self, description: Description, retimed: bool) -> list[str]:
-        notes = []
-        if retimed and self.times is not None:
-            option = "times" if description.dt is None else f"dt = {description.dt:g}"
-            back = ", which step back as after a restart" if (np.diff(self.times) < 0).any() else ""
-            notes.append(
-                f"The given {option} replaced the file's times ({self.times[0]:g} to {self.times[-1]:g}{back})."
-            )
-        if self.names is not None and description.names not in (None, list(self.names)):
-            notes.append("The given names replaced the file's, in order.")
-        return notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +63,7 @@ class Mapped:
     path: Path
     offset: int
     array: Array
+    has_nan: bool | None = None  # None until its values have been looked at
 
     @classmethod
     def of(
@@ -77,17 +72,21 @@ class Mapped:
         return cls(path, offset, np.ndarray(shape, dtype, np.memmap(path, mode="r"), offset, order=order))
 
     def viewed(self, view: Array) -> "Mapped":
-        """The same file under a view that starts at the same number: a transpose, a reshape or a leading part."""
-        return Mapped(self.path, self.offset, view)
+        """The same file under another view of this array, such as a transpose, a reshape or a part."""
+        return replace(self, offset=self.offset + view.ctypes.data - self.array.ctypes.data, array=view)
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
     values: Mapped
     facts: Facts
+    is_plain_array: bool = False  # taken as an array in memory is: no value is read, and none is filled in
 
-    def dataset(self, description: Description) -> Dataset:
-        return self.facts.dataset(self.values.array, description)
+    def with_facts(self, **facts: Any) -> "Reading":
+        return replace(self, facts=replace(self.facts, **facts))
+
+    def noting(self, before: Iterable[str] = (), after: Iterable[str] = ()) -> "Reading":
+        return self.with_facts(notes=[*before, *self.facts.notes, *after])
 
 
 def component_names(name: str, count: int) -> list[str]:

@@ -1,17 +1,19 @@
 """What every reader is given."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, TypeVar
 
 from hhodmd_engine.readers.limits import ReadLimits
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.runtime.resources import Progress
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import DataError, unknown_variable
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,12 @@ class Source:
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
+
+    def each(self, items: Sequence[Item]) -> Iterator[Item]:
+        """The items, with the share that is done reported as progress."""
+        for done, item in enumerate(items):
+            yield item
+            self.report((done + 1) / len(items))
 
     def report(self, share: float) -> None:
         if self.progress is not None:

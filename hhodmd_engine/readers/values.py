@@ -2,7 +2,9 @@
 
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -24,14 +26,16 @@ def write_values(source: Source, blocks: Iterable[Array], shape: Sequence[int], 
     row_bytes = prod(shape[1:]) * dtype.itemsize
     expected = shape[0] * row_bytes
     source.check_size(expected)
-    path, written = source.new_folder() / "values.npy", 0
+    path, written, has_nan = source.new_folder() / "values.npy", 0, False
     with path.open("wb") as file:
         if expected > 0 and hasattr(os, "posix_fallocate"):
             os.posix_fallocate(file.fileno(), _NPY_HEADER_BYTES, expected)  # writes faster, and finds a full disk now
         file.seek(_NPY_HEADER_BYTES)
         for block in blocks:
             source.check_size(written + block.size * dtype.itemsize)
-            written += file.write(np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8).data)
+            numbers = np.ascontiguousarray(block, dtype).reshape(-1)
+            written += file.write(numbers.view(np.uint8).data)
+            has_nan = has_nan or holds_nan(numbers)
             if expected > 0:
                 source.report(written / expected)
         if written < expected:
@@ -41,7 +45,30 @@ def write_values(source: Source, blocks: Iterable[Array], shape: Sequence[int], 
         final = (written // row_bytes, *map(int, shape[1:]))
         file.seek(0)
         file.write(_npy_header(final, dtype))
-    return Mapped.of(path, _NPY_HEADER_BYTES, final, dtype)
+    return replace(Mapped.of(path, _NPY_HEADER_BYTES, final, dtype), has_nan=has_nan)
+
+
+def holds_nan(block: Array) -> bool:
+    return block.dtype.kind in "fc" and bool(np.isnan(block.max(initial=0)))
+
+
+def blocks_of(array: Array) -> Iterator[Array]:
+    """Along its first axis."""
+    step = max(1, BLOCK_BYTES // max(1, array[:1].nbytes))
+    return (array[start : start + step] for start in range(0, len(array), step))
+
+
+def tile_shape(shape: Sequence[int], chunks: Sequence[int], itemsize: int) -> list[int]:
+    """Whole chunks, added along the last axes first until they fill a block."""
+    tile = [min(chunk, length) for chunk, length in zip(chunks, shape, strict=True)]
+    for axis in reversed(range(len(shape))):
+        tile[axis] = min(shape[axis], tile[axis] * max(1, BLOCK_BYTES // (prod(tile) * itemsize)))
+    return tile
+
+
+def tiles(shape: Sequence[int], tile: Sequence[int]) -> Iterator[tuple[slice, ...]]:
+    for starts in product(*(range(0, length, step) for length, step in zip(shape, tile, strict=True))):
+        yield tuple(slice(start, start + step) for start, step in zip(starts, tile, strict=True))
 
 
 def _npy_header(shape: tuple[int, ...], dtype: np.dtype) -> bytes:

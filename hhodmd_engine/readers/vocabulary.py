@@ -1,41 +1,118 @@
-"""What solvers and people call the time, the coordinates and the cell volumes."""
+"""What solvers, instruments and people call the time, the coordinates, the cell volumes and their bookkeeping."""
 
 import re
 
-_TIME = re.compile(
-    r"t|(?i:((flow|physical|sim|simulation|solution|elapsed|run)[-_ ]?)?"
-    r"time(s|_?stamps?|[-_ ]([mun]?s|secs?|seconds))?|tspan)"
+_SPELLINGS = {
+    1e-12: "ps",
+    1e-9: "ns nsec nanoseconds",
+    1e-6: "us \u00b5s \u03bcs usec \u00b5sec micros microsecond microseconds",
+    1e-3: "ms msec millis millisecond milliseconds",
+    1.0: "s sec secs second seconds",
+    60.0: "min mins minute minutes",
+    3600.0: "h hr hrs hour hours",
+    86400.0: "d day days",
+}
+_SECONDS = {unit: seconds for seconds, units in _SPELLINGS.items() for unit in units.split()}
+_UNITS = "|".join(_SECONDS)
+_TIME_WORD = (
+    r"(?:(?:flow|physical|phys|sim|simulation|solution|elapsed|run|cur|current|output|rel|relative)[-_ ]?)?"
+    r"time(?:[-_ ]?(?:stamps?|values?|whole))?"
 )
+# A capital T is a temperature, and t_min a least value.
+_TIME = re.compile(
+    rf"(t)(?:[-_/ ]+([mun]?s|sec))?|(?i:(times|tspan|{_TIME_WORD})(?:[-_/, ]*(?:in[_ ])?({_UNITS}))?|(seconds?))"
+)
+_ENDS_IN_UNIT = re.compile(rf".+[_/ ]({_UNITS})")
+_CRANK_ANGLE = re.compile(r"(?i:crank([-_ ]?angle)?(_deg)?)|CAD?")
+_TIME_STEP = re.compile(r"dt|delta[-_ ]?t|sampl(e|ing)[-_ ]?(interval|period)|frame[-_ ]?interval", re.IGNORECASE)
+_RATE = re.compile(r"fs|fps|(sampl(e|ing)|frame|acquisition)[-_ ]?(rate|freq(uency)?)", re.IGNORECASE)
 _WEIGHTS = re.compile(r"weights?|cell[-_ ]?(volume|area)s?|volumes", re.IGNORECASE)
-_COUNTER = re.compile(
-    r"|#|no\.|(?-i:No)|index|unnamed: 0|(time[-_ ]?)?step|iter(ation)?s?|delta[-_ ]?t(ime)?|sample|row"
-    r"|(node|cell|point)[-_ ]?(number|id)|vtk.*|block name",
+_STEP_COUNTER = re.compile(r"(time[-_ ]?)?step|time[-_ ]?iter|n?cyc(le)?[-_ ]?number|ncyc", re.IGNORECASE)
+_ITERATION = re.compile(r"((inner|outer|sub)[-_ ]?)?iter(ation)?s?", re.IGNORECASE)
+_POINT_NUMBER = re.compile(
+    r"(node|cell|point|probe|sensor|station|particle)[-_ ]?(number|no|id|index)?|(global|pedigree)\w*id|id|zone",
     re.IGNORECASE,
+)
+_OTHER_COUNTER = re.compile(
+    r"|#|no\.|(?-i:No)|index|unnamed: 0|delta[-_ ]?t(ime)?|samples?|sequence|row|frame|vtk.*|block name", re.IGNORECASE
+)
+_FLAG = re.compile(
+    r"(\w+[-_ ])?(flags?|mask)|(is[-_ ]?)?valid|status|qc|chc|vector type|typevector\w*|iblank", re.IGNORECASE
 )
 _COORDINATE = re.compile(
-    r"(?:points|coord(?:inate)?s?|cell[-_ ]?cent(?:er|re)s?)[-_: ]?([012xyz])|([xyz])(?:[-_ ]?coord(?:inate)?)?",
+    r"(?:points|position|centroid|coord(?:inate)?s?|cell[-_ ]?cent(?:er|re)s?)[-_: \[]?([012xyz])\]?"
+    r"|([xyz])(?:[-_ ]?(?:coord(?:inate)?|pos(?:ition)?))?",
     re.IGNORECASE,
 )
+_DISTANCE = re.compile(r"r|(?i:radius|distance|position|arc[-_ ]?length)")
+
+
+def _last_part(name: str) -> str:
+    """STAR-CCM+ puts a monitor's name before the quantity, as in "Lift Monitor: Physical Time"."""
+    return name.rpartition(": ")[2]
 
 
 def is_time(name: str) -> bool:
-    """A capital T is a temperature."""
-    return bool(_TIME.fullmatch(name))
+    return bool(_TIME.fullmatch(_last_part(name)))
+
+
+def is_crank_angle(name: str) -> bool:
+    return bool(_CRANK_ANGLE.fullmatch(_last_part(name)))
+
+
+def time_unit_in(name: str) -> str:
+    """ms for time_ms or Zeit/ms; empty if the name ends in no unit of time."""
+    if match := _TIME.fullmatch(name):
+        return match[2] or match[4] or match[5] or ""
+    return match[1] if (match := _ENDS_IN_UNIT.fullmatch(name)) else ""
+
+
+def seconds_in(unit: str | None) -> float | None:
+    return _SECONDS.get((unit or "").lower())
+
+
+def is_time_step(name: str) -> bool:
+    return bool(_TIME_STEP.fullmatch(name))
+
+
+def is_sampling_rate(name: str) -> bool:
+    return bool(_RATE.fullmatch(name))
 
 
 def is_weights(name: str) -> bool:
     return bool(_WEIGHTS.fullmatch(name))
 
 
+def is_step_counter(name: str) -> bool:
+    return bool(_STEP_COUNTER.fullmatch(_last_part(name)))
+
+
+def is_iteration(name: str) -> bool:
+    return bool(_ITERATION.fullmatch(_last_part(name)))
+
+
+def is_point_number(name: str) -> bool:
+    return bool(_POINT_NUMBER.fullmatch(name))
+
+
 def is_counter(name: str) -> bool:
     """A column that only keeps count; pandas leaves its index without a name. NO is a species."""
-    return bool(_COUNTER.fullmatch(name))
+    numbers_points = is_point_number(name) and not name.lower().endswith(("probe", "sensor", "point", "cell"))
+    return numbers_points or is_step_counter(name) or is_iteration(name) or bool(_OTHER_COUNTER.fullmatch(name))
+
+
+def is_flag(name: str) -> bool:
+    return bool(_FLAG.fullmatch(name))
 
 
 def coordinate_index(name: str) -> int | None:
     """0 for x, Points:0 or x-coordinate, and so on."""
     match = _COORDINATE.fullmatch(name)
     return None if match is None else "012xyz".index((match[1] or match[2]).lower()) % 3
+
+
+def is_position(name: str) -> bool:
+    return coordinate_index(name) is not None or bool(_DISTANCE.fullmatch(name))
 
 
 def label(name: str, unit: str) -> str:

@@ -12,3 +12,9 @@ def data_path(given: str | PathLike[str]) -> Path:
         raise DataError(f"There is no file or folder {str(given)!r}. Check the path.")
     # ParaView's users know an OpenFOAM case by the empty .foam file in its folder.
     return path.parent if path.suffix == ".foam" and path.is_file() else path
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, but for zarr's, and what macOS and Windows leave in a folder."""
+    is_hidden = name.startswith(".") and name not in (".zarray", ".zattrs", ".zgroup")
+    return is_hidden or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")

@@ -20,7 +20,7 @@ Numbers = Annotated[list[float], FROM_NUMPY]
 
 
 class Description(BaseModel):
-    """How to read an array or a file. Whatever is given here overrides what the file says."""
+    """How to read an array or a file. It overrides what the file says, but must agree with the times stated there."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -43,7 +43,9 @@ class Description(BaseModel):
     key: str | None = Field(
         None, description="Which array, fields or part of the file holds the data; commas list several, * matches any."
     )
-    times_key: str | None = Field(None, description="Which array of the file holds the times.")
+    times_key: str | None = Field(
+        None, description='Which array of the file holds the times; "none" lets dt or times replace them.'
+    )
     weights_key: str | None = Field(None, description="Which array, field or column holds the cell volumes.")
     time_variable: str | None = Field(None, description="A variable or column that holds the time.")
     shape: Annotated[list[Annotated[int, Field(ge=-1)]], FROM_NUMPY] | None = Field(
@@ -62,6 +64,7 @@ class Origin(BaseModel):
     checksum: str | None = Field(None, description="sha256:HEX, or xxh128:HEX for a large file that was not uploaded.")
     options: dict[str, Any] = Field({}, description="The reading options that were given.")
     omitted: list[str] = Field([], description="Options that were given too, but are too long to keep here.")
+    notes: list[str] = Field([], description="What was read and what was left out, down to counters and parameters.")
 
     @classmethod
     def of(cls, description: Description, name: str | None = None, checksum: str | None = None) -> "Origin":

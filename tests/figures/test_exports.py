@@ -1,5 +1,7 @@
 import csv
 import re
+import shutil
+import subprocess
 import tracemalloc
 from dataclasses import replace
 from importlib.util import find_spec
@@ -17,6 +19,7 @@ from hhodmd_engine.exports.matlab import _identifiers
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.scene import Scene
 from tests.figures.cases import CASES, TIMES, X, Y, analysed, case, plane, ring, travelling
+from tests.manual import blocks
 from tests.support import require, wave
 
 
@@ -60,6 +63,27 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     assert [name.replace("'", "") for name in written] == names
     assert all(name.startswith("'") for name in written[: len(risky)])
     assert written[len(risky) :] == [*plain, "e;'=1+1"]
+
+
+def test_units_gain_no_apostrophe(tmp_path):
+    units = ["1/s", "°C", "%", "-", "µbar", "1/m^2", "10^3 Pa", "(m/s)^2", "=A1", "-1+1", "5%", "1/2", "1-Mar"]
+    result, _ = analysed(np.stack([wave()] * len(units)), names=list("abcdefghijklm"), units=units)
+    for name in ("variables.csv", "modes.csv"):
+        written = {row["variable"]: row["unit"] for row in table(export(result, name, tmp_path))}
+        assert [written[variable] for variable in "abcdefghijklm"] == [*units[:8], *(f"'{unit}" for unit in units[8:])]
+
+
+def test_octave_rebuilds_the_data_as_the_manual_says(tmp_path):
+    octave = require(shutil.which("octave-cli"), "Octave")
+    export(case("plane")[0], "result.mat", tmp_path)
+    (example,) = blocks("docs/figures.md", "matlab")
+    script = (
+        f"{example}\nnames = hhodmd.names; d = jsondecode(hhodmd.summary).spec.d; save -v7 back.mat t snapshot names d"
+    )
+    subprocess.run([octave, "--no-init-file", "--no-history", "--eval", script], cwd=tmp_path, check=True, timeout=120)
+    back, result = loadmat(tmp_path / "back.mat", simplify_cells=True), case("plane")[0]
+    assert (list(back["names"]), back["d"]) == (result.names, result.summary().spec.d)
+    np.testing.assert_allclose(back["snapshot"], result.reconstruct("T", [back["t"]])[..., 0], atol=1e-6)
 
 
 def test_the_mat_file_alone_rebuilds_the_data(tmp_path):

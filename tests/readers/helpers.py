@@ -45,3 +45,9 @@ def cut_short(path, keep=0.7):
     content = path.read_bytes()
     path.write_bytes(content[: int(keep * len(content))])
     return path
+
+
+def save_csv(path, columns):
+    rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in (columns, *rows)), encoding="utf-8")
+    return path

@@ -122,10 +122,10 @@ def test_nesting_is_limited(tmp_path, folder):
         assert isinstance(refusal(upload, path, dt=1), LimitError)
 
 
-def test_workbook_is_named(tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
-        archive.writestr("xl/workbook.xml", "")
-    assert "Save the sheet as CSV" in str(refusal(upload, tmp_path / "a.xlsx"))
+def test_workbook_of_another_kind_is_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsb", "w") as archive:
+        archive.writestr("xl/workbook.bin", "")
+    assert "Save it as .xlsx" in str(refusal(upload, tmp_path / "a.xlsb"))
 
 
 def test_progress_rises_and_can_stop_the_conversion(tmp_path):

@@ -248,7 +248,7 @@ def test_collated_case_is_not_mistaken_for_its_probes(tmp_path, pv):
     assert "collated format, which VTK cannot read. Run reconstructPar" in str(refusal(read, case))
     assert read(case, key="probes").names == ["T"]
     write_case(case, EDGES, TIMES[:3], FIELDS)
-    assert any("collated folders hold 5 times" in note for note in read(case).notes)
+    assert any("2 time(s) found only in collated folders: 1.5, 2" in note for note in read(case).warnings)
 
 
 def test_folder_as_foamtovtk_writes_it(tmp_path, pv):

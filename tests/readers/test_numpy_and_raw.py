@@ -101,7 +101,7 @@ def test_npz_supplies_names_times_units_weights_and_coordinates(tmp_path):
     assert_array_equal(dataset.stamps, TIMES)
     assert_array_equal(dataset.weights, extras["weights"])
     mine = {"names": ["a", "b"], "units": ["m", "s"], "weights": [2] * 15, "coordinates": [[4, 5, 6], [1, 2, 3, 4, 5]]}
-    dataset = upload(path, dt=2, **mine)
+    dataset = upload(path, dt=2, times_key="none", **mine)
     assert (dataset.units, dataset.info().dt, dataset.weights.min()) == ({"a": "m", "b": "s"}, 2, 2)
     assert_array_equal(dataset.geometry.axes[0], [4, 5, 6])
     assert any("replaced the file's times" in note for note in dataset.notes)

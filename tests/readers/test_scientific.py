@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 from hhodmd_engine import LimitError, read
+from hhodmd_engine.readers import values
 from hhodmd_engine.readers.arrays import entries
 from tests.readers.helpers import TIMES, cut_short, numbers, refusal, upload
 
@@ -151,7 +152,7 @@ def test_slabs_give_every_number_once_in_order(tmp_path_factory, data, shape):
 
     array, chunks = numbers(*shape), [data.draw(st.integers(1, 8)) for _ in shape]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(entries, "BLOCK_BYTES", 64)
+        patch.setattr(values, "BLOCK_BYTES", 64)
         patch.setattr(entries, "_MAX_SLAB_BYTES", 128)
         blocks = [block.ravel() for block in entries.slabs(Source, array, array.dtype, chunks)]
     assert_array_equal(np.concatenate(blocks), array.ravel())
@@ -160,16 +161,16 @@ def test_slabs_give_every_number_once_in_order(tmp_path_factory, data, shape):
 def write_netcdf(path, kind):
     with netCDF4.Dataset(path, "w", format=kind) as file:
         file.title = "a test"
-        for name, values, unit in (("when", TIMES, "hours since 2020-1-1"), ("y", range(3), "m"), ("x", range(5), "m")):
-            file.createDimension(name, None if name == "when" else len(values))
+        for name, steps, unit in (("when", TIMES, "hours since 2020-1-1"), ("y", range(3), "m"), ("x", range(5), "m")):
+            file.createDimension(name, None if name == "when" else len(steps))
             file.createVariable(name, "f8", (name,)).units = unit
-            file[name][:] = values
+            file[name][:] = steps
         file.createVariable("area", "f4", ("y", "x"))[:] = 2
         packed = file.createVariable("T", "i2", ("when", "y", "x"), fill_value=-32768)
         packed.setncatts({"scale_factor": 1e-3, "add_offset": 1.0, "units": "K", "cell_measures": "area: area"})
         file.createVariable("p", "f8", ("when", "y", "x"), fill_value=1e20)
-        for name, values in zip("Tp", np.moveaxis(DATA, -1, 1), strict=True):
-            file[name][:] = values
+        for name, field in zip("Tp", np.moveaxis(DATA, -1, 1), strict=True):
+            file[name][:] = field
             file[name][:, 1, 2] = np.ma.masked
     return path
 
@@ -208,16 +209,15 @@ def test_netcdf_dimension_of_species(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["f8", "c8", "i2"])
 @pytest.mark.parametrize("compressed", [False, True])
-def test_matlab_arrays_are_read_in_blocks(tmp_path, monkeypatch, dtype, compressed):
-    monkeypatch.setattr("hhodmd_engine.readers.arrays.matlab.BLOCK_BYTES", 2**14)
-    array = (1000 * numbers(301, 9001) * (1 + 2j if dtype == "c8" else 1)).astype(dtype)
-    savemat(path := tmp_path / "a.mat", {"first": np.int8(3), "long_name": array}, do_compression=compressed)
+def test_matlab_arrays_are_loaded_one_at_a_time(tmp_path, dtype, compressed):
+    array = (1000 * numbers(301, 4001) * (1 + 2j if dtype == "c8" else 1)).astype(dtype)
+    savemat(path := tmp_path / "a.mat", dict.fromkeys("abcdefgh", array), do_compression=compressed)
     tracemalloc.start()
-    dataset = read(path, dt=1)
+    dataset = read(path, dt=1, key="a,b,c,d,e,f,g,h")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert_array_equal(dataset.values[0], array)
-    assert peak < array.nbytes / 2
+    assert_array_equal(dataset.values, [array] * 8)
+    assert peak < dataset.values.nbytes / 2
 
 
 @given(
@@ -241,12 +241,28 @@ def test_matlab_checksum_is_compared(tmp_path):
     assert "damaged" in str(refusal(read, path, dt=1))
 
 
-def test_cells_and_records_are_named_when_left_out(tmp_path):
-    frames = np.zeros(12, [("u", object)])
+def test_cell_and_struct_arrays_of_frames(tmp_path):
+    frames = np.zeros(12, [("u", object), ("v", object), ("t", object)])
     for step in range(12):
-        frames[step] = (DATA[0, ..., step],)
-    savemat(path := tmp_path / "a.mat", {"frames": frames, "cells": frames["u"]})
-    assert "Left out frames, cells: cell and struct arrays" in str(refusal(read, path, dt=1))
+        frames[step] = (*DATA[..., step], TIMES[step])
+    for arrays in ({"frames": frames}, {"u": frames["u"], "v": frames["v"], "t": TIMES}):
+        savemat(path := tmp_path / "a.mat", arrays)
+        dataset = upload(path)
+        assert dataset.names == ["u", "v"]
+        assert_array_equal(dataset.values, DATA)
+        assert_array_equal(dataset.stamps, TIMES)
+    save_matlab_73(path, {f"#refs#/{step}": DATA[0, ..., step] for step in range(12)})
+    with h5py.File(path, "a") as file:
+        file.create_dataset("u", data=[[file[f"#refs#/{step}"].ref for step in range(12)]], dtype=h5py.ref_dtype)
+    assert_array_equal(upload(path, dt=1).field("u"), DATA[0])
+
+
+def test_a_cell_of_three_components_is_not_three_snapshots(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"U": np.fromiter(DATA[0], object, 3), "t": TIMES})
+    assert_array_equal(read(path, key="U").values, DATA[0])
+
+
+def test_records_are_named_when_left_out(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.update({"table": np.zeros(12, "f8,f8"), "p": DATA[0, 0]})
     assert "Left out table: records" in str(refusal(read, path, dt=1, key="table"))

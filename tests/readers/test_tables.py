@@ -64,6 +64,24 @@ SAVED_AS = {
     "tecplot 360": 'VARIABLES = "t"\n"T [K]"\n"OH"\nZONE T="probe 1"\n I=30, J=1, K=1\n DATAPACKING=POINT\n'
     + BODY.replace(",", " "),
     "title that counts the variables": "Variables = 2\n" + CLEAN,
+    "chemkin": "Time_(sec),T_(K),OH_()\n" + BODY,
+    "chemkin, a row for each variable": "label, run\nEnd_time, (sec), 3\n"
+    + "".join(
+        f"{name}, {', '.join(map(str, row))}\n"
+        for name, row in zip(["Time, (sec)", "T, (K)", "OH, ()"], [TIMES, *VALUES], strict=True)
+    ),
+    "opensmoke": "t[s](1) T[K](2) OH(3)\n" + BODY.replace(",", " "),
+    "star-ccm+": '"Physical Time: Physical Time (s)","T (K)","OH"\n' + BODY,
+    "time beside each signal": '"T Monitor: Physical Time (s)",T,"OH Monitor: Physical Time (s)",OH\n'
+    + re.sub(r"(?m)^([^,]+),([^,]+),", r"\1,\2,\1,", BODY),
+    "su2": '"Time_Iter","Time(sec)","Cur_Time","T","OH"\n'
+    + "".join(f"{n},{n * n},{line}\n" for n, line in enumerate(BODY.splitlines())),
+    "crank angle too": "Time,T,OH,Crank\n" + "".join(f"{line},{6 * n}\n" for n, line in enumerate(BODY.splitlines())),
+    "flags and a position": "time,T,OH,x,y,status\n" + BODY.replace("\n", ",0.5,2,1\n"),
+    "converge": "# column 1 2 3\n# Time T OH\n# (seconds) (K) (none)\n#\n" + BODY.replace(",", " "),
+    "keysight": "x-axis,T,OH\nsecond,K,Volt\n" + BODY,
+    "tektronix": "Model,MSO58\nSample Interval,0.125\nRecord Length,30\nLabel,,\nTIME,T,OH\n" + BODY,
+    "rate above": "# Sample rate: 8 Hz\nT,OH\n" + re.sub(r"(?m)^[^,]+,", "", BODY),
     "fluent": '"report-file"\n"Time Step" "T etc.."\n("Time Step" "flow-time" "T" "OH")\n'
     + "".join(f"{n} {line.replace(',', ' ')}\n" for n, line in enumerate(BODY.splitlines())),
 }
@@ -96,13 +114,12 @@ def test_ordinary_ways_of_saving_give_the_clean_result(tmp_path, text):
         (each_value(lambda value: f"({-value})" if value < 0 else str(value)), "which is not a number"),
         (each_value(lambda value: f"{value} K"), " K'"),
         ("time,T\n" + BODY, "has 3 columns from line 2 on, but the line above has 2"),
-        ("step,T,OH\n" + BODY, "Give dt, or pick one of step, T, OH with time_variable"),
+        ("step,T,OH\n" + BODY, "Give dt (the time between snapshots), or pick step with time_variable"),
         ("time,T,flow-time\n" + BODY, "could each be the time"),
         ("time;p\n1;1,250\n2;1,375\n3;1,500\n", "could mark decimals or thousands"),
         ("time;p\n0.5;1,25\n1.0;1,37\n1.5;1,5\n", "mixes decimal commas"),
         ("time,p\n" + "01/02/2024,1\n" * 4, "'01/02/2024', which is neither a number nor a date"),
-        ("time,x,p\n" + "".join(f"{n // 4},{n % 4},{n}\n" for n in range(16)), "If each row is one point"),
-        ("time,0,1,2\nT,300,310,305\np,1e5,2e5,3e5\n", "times along a row"),
+        ("time,p\n" + "".join(f"{n // 4},{n}\n" for n in range(16)), "If each row is one point"),
         ("time,T,OH\n", "no rows of numbers"),
     ],
 )
@@ -114,6 +131,9 @@ def test_other_encodings(tmp_path):
     (path := tmp_path / "a.txt").write_bytes(CLEAN.encode("utf-16"))
     assert "UTF-16" in str(refusal(upload, path))
     path.write_bytes(("time,T [°C],OH\n" + BODY).encode("cp1252"))
+    assert "not in the UTF-8 encoding" in str(refusal(upload, path))
+    assert_array_equal(upload(path, units=["°C", ""]).values, VALUES)
+    path.write_bytes(("# Messgerät\n" + CLEAN).encode("cp1252"))
     assert_array_equal(upload(path).values, VALUES)
     (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     assert_array_equal(upload(path).values, VALUES)
@@ -123,7 +143,7 @@ def test_options_override_the_header(tmp_path):
     path = saved(tmp_path, 'Zeit,CH2(S),"C4H6-1,3"\n' + BODY)
     assert refusal(read, path, dt=1, time_axis=1).field == "time_axis"
     assert read(path, time_variable="zeit").names == ["CH2(S)", "C4H6-1,3"]
-    assert read(path, time_variable="Zeit", names=["a", "b"], dt=2).info().dt == 2
+    assert read(path, time_variable="Zeit", names=["a", "b"], dt=2, times_key="none").info().dt == 2
     assert read(path, time_variable="Zeit", variable_axis="none").info().shape == [1, 2, 30]
 
 
@@ -238,19 +258,13 @@ def test_faults_of_a_series_are_named(tmp_path):
 def test_numbered_probe_tables_are_not_snapshots(tmp_path):
     for number in range(3):
         saved(tmp_path, CLEAN, f"probe{number}.csv")
-    assert "not one snapshot" in str(refusal(read, tmp_path))
+    assert "several datasets: probe0.csv" in str(refusal(read, tmp_path))
+    assert read(tmp_path, key="probe*.csv").names[:3] == ["probe0_T", "probe0_OH", "probe1_T"]
     assert_array_equal(read(tmp_path, key="probe1.csv").values, VALUES)
 
 
-@pytest.mark.parametrize(
-    "header", ["VARIABLES=t,T,OH\nZONE I=30, DATAPACKING=BLOCK", "VARIABLES=t,a,b,c,d,e\nZONE I=15"]
-)
-def test_tecplot_lines_that_are_not_points(tmp_path, header):
-    assert "POINT packing" in str(refusal(read, saved(tmp_path, f"{header}\n{BODY.replace(',', ' ')}")))
-
-
 def test_time_in_an_unnamed_pandas_index(tmp_path):
-    assert "name the first column time, or pick one of T, OH" in str(refusal(read, saved(tmp_path, CLEAN[4:])))
+    assert "or name the first column time." in str(refusal(read, saved(tmp_path, CLEAN[4:])))
 
 
 def test_snapshot_cut_inside_its_last_number(tmp_path):

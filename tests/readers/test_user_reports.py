@@ -51,13 +51,14 @@ def test_active_cell_stays_in_its_place(tmp_path, dtype, order, save):
     assert np.argwhere(mode > 1).tolist() == [[1, 3]]
 
 
-def test_empty_cell_in_a_table_is_refused_by_name(tmp_path):
+def test_empty_cell_in_a_table_is_filled_and_named(tmp_path):
     signals = wave(points=3)
     signals[2, 17] = np.nan
     path = save_table(tmp_path / "w.csv", TIMES, signals)
     path.write_text(path.read_text().replace("nan", ""))
-    message = str(refusal(analyze, upload(path)))
-    assert "p2" in message and "17" in message
+    dataset = upload(path)
+    assert_allclose(dataset.values, wave(points=3), atol=2e-3)
+    assert any("1 of p2" in warning for warning in analyze(dataset).summary().warnings)
 
 
 def test_later_run_replaces_the_overlap(tmp_path):

@@ -17,7 +17,7 @@ for module in (
     # Loaded on first use otherwise, which would be once in every child.
     "hhodmd_engine.results.result_file",
     "hhodmd_engine.readers.containers.archive",
-    "hhodmd_engine.readers.tables.table",
+    "hhodmd_engine.readers.tables.text",
     "numpy.ma",
     "numpy.random",
 ):

@@ -9,29 +9,48 @@ from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.readers.arrays.choice import Catalogue
 from hhodmd_engine.readers.arrays.entries import Entry
-from hhodmd_engine.readers.numbering import NUMBERS_AS_TIMES
-from hhodmd_engine.readers.vocabulary import coordinate_index, is_time, is_weights, label
+from hhodmd_engine.readers.numbering import NUMBERS_AS_TIMES, Family
+from hhodmd_engine.readers.vocabulary import (
+    coordinate_index,
+    is_crank_angle,
+    is_position,
+    is_sampling_rate,
+    is_time,
+    is_time_step,
+    is_weights,
+    label,
+    time_unit_in,
+)
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.schema.errors import DataError, listing
 
 _POINTS_NAMES = {"points", "coordinates", "coords", "geometry", "nodes", "xyz"}
 _EXACT_IN_A_FLOAT = 2**53
+_LATITUDE_UNITS = {f"degree{plural}{north}" for plural in ("", "s") for north in ("_north", "_N", "N")}
 
 
 class Companions:
     def __init__(self, catalogue: Catalogue, data: Entry) -> None:
         self._catalogue, self._data, self._source = catalogue, data, catalogue.source
         self._used: dict[str, str] = {}
-        self._origin: list[str] = []
-        others = [entry for entry in catalogue.by_key.values() if entry.key != data.key]
+        self._remarks: list[str] = []
+        self.epoch = 0.0
+        others = [entry for entry in catalogue.listed.values() if entry.key != data.key]
         self._nearest_first = sorted(others, key=lambda entry: (entry.group != data.group, entry.key.count("/")))
 
     def notes(self, data: list[Entry]) -> list[str]:
-        notes = [f"The {role} come from {key}." for role, key in self._used.items()] + self._origin
+        """Where each companion came from, and every array that was not read."""
+        notes = [f"The {role} come from {key}." for role, key in self._used.items()] + self._remarks
         read = {*", ".join(self._used.values()).split(", "), *(entry.key for entry in data)}
-        if not self._data.steps and (unread := [key for key in self._catalogue.listed if key not in read]):
-            notes.append(Caution(f"Not read: {listing(unread)}."))
-        return notes
+        read |= {step.key for entry in data for step in entry.steps}
+        unread = [entry for key, entry in self._catalogue.listed.items() if key not in read]
+        chosen = self._source.description.key is not None
+        notable = [entry.key for entry in unread if not chosen and self._catalogue.may_matter(entry)]
+        if notable:
+            notes.append(Caution(f"Not read: {listing(notable)}."))
+        if others := [entry.key for entry in unread if entry.key not in notable]:
+            notes.append(f"Not needed: {listing(others)}.")
+        return notes + self._catalogue.contents.notes()
 
     def times(self, shape: tuple[int, ...]) -> tuple[Reals | None, str | None]:
         """The times and their unit."""
@@ -51,31 +70,65 @@ class Companions:
         if entry.dtype.kind in "iu" and times.max() > _EXACT_IN_A_FLOAT:  # as nanoseconds since 1970 are
             ticks = entry.load(self._source).reshape(-1)
             times = (ticks - ticks.min()).astype(float)
-            self._origin = [f"The times are counted from {ticks.min()}."]
-        return times, entry.unit.partition(" since ")[0] or None
+            self._remarks.append(f"The times are counted from {ticks.min()}.")
+        self.epoch = entry.epoch
+        return times, _time_unit(entry)
+
+    def single_time(self) -> tuple[float | None, str | None]:
+        """The time of a file that holds one snapshot, and its unit."""
+        key = self._source.description.times_key
+        if key not in (None, NUMBERS_AS_TIMES):
+            entry: Entry | None = self._catalogue.get(str(key), "times_key")
+        else:
+            entry = self._time_coordinate() or self._first(lambda entry: _is_clock(entry) and entry.size == 1)
+        if entry is None or entry.size != 1:
+            return self._data.time, None
+        self.epoch = entry.epoch
+        return self._load("times", entry).item(), _time_unit(entry)
+
+    def misfit_times(self) -> Entry | None:
+        """A list of times beside the data, for when none fits them."""
+        return self._first(
+            lambda entry: _is_clock(entry) and len(entry.extents) == 1 and entry.group == self._data.group
+        )
+
+    def spatial_axes(self, shape: tuple[int, ...]) -> set[int]:
+        """The axes that the file names as positions, or that alone fit a list of positions."""
+        named = {axis for axis, name in enumerate(self._data.dimensions) if is_position(name.rpartition("/")[2])}
+        lengths = [entry.size for entry in self._nearest_first if is_position(entry.name) and len(entry.extents) == 1]
+        return named or {axis for axis, n in enumerate(shape) if lengths.count(n) >= shape.count(n)}
+
+    def _time_coordinate(self) -> Entry | None:
+        data = self._data
+        if not data.dimensions or data.time_axis is None:
+            return None
+        coordinate = self._catalogue.by_key.get(data.dimensions[data.time_axis])
+        return coordinate if coordinate is not None and coordinate.shape == (data.shape[data.time_axis],) else None
 
     def _stored_times(self, shape: tuple[int, ...]) -> Entry | None:
-        data = self._data
-        if data.dimensions and data.time_axis is not None:
-            coordinate = self._catalogue.by_key.get(data.dimensions[data.time_axis])
-            if coordinate is not None and coordinate.shape == (shape[data.time_axis],):
-                return coordinate
-        lengths = shape[:1] if data.steps else shape
-        return self._first(lambda entry: is_time(entry.name) and entry.extents in [(n,) for n in lengths])
+        fitting = [(length,) for length in (shape[:1] if self._data.steps else shape)]
+        return (
+            self._time_coordinate()
+            or self._first(lambda entry: is_time(entry.name) and entry.extents in fitting)
+            or self._first(lambda entry: is_crank_angle(entry.name) and entry.extents in fitting)
+        )
 
     def times_from_step(self, count: int) -> Reals | None:
         """For a file with no list of times."""
-        description = self._source.description
-        step = self._first(lambda entry: entry.name.lower() in ("dt", "deltat", "delta_t") and entry.size == 1)
-        if step is not None and description.times_key is None:
-            start = self._first(lambda entry: entry.name == "t0" and entry.size == 1)
-            t0 = 0.0 if start is None else float(start.load(self._source).real.item())
-            times: Reals = t0 + self._load("times", step).item() * np.arange(count, dtype=float)
-            return times
-        if self._data.family is not None:
-            return self._data.family.times(self._source)
-        fitting = [entry.key for entry in self._nearest_first if entry.extents == (count,)]
-        if fitting and description.dt is None and description.times is None and description.time_variable is None:
+        description, family = self._source.description, self._data.family
+        is_given = description.dt is not None or description.times is not None
+        if description.times_key is None and (dt := self._time_step()) is not None:
+            if family is None or _counts_by_one(family):
+                start = self._first(lambda entry: entry.name == "t0" and entry.size == 1)
+                t0 = 0.0 if start is None else self._load("times", start).item()
+                return t0 + dt * np.arange(count, dtype=float)
+            self._used.pop("times")
+            if not is_given:
+                raise self._unclear_step(family, dt)
+        if family is not None:
+            return family.times(self._source)
+        fitting = [entry.key for entry in self._nearest_first if entry.extents == (count,) and self._rises(entry)]
+        if fitting and not is_given and description.time_variable is None:
             raise DataError(
                 f"No array of {self._source.name} is named as the time, and frequencies depend on it. "
                 f"Give dt or times, or pick {listing(fitting)} with times_key.",
@@ -83,17 +136,61 @@ class Companions:
             )
         return None
 
-    def weights(self, space: tuple[int, ...]) -> Array | None:
-        if (key := self._source.description.weights_key) is not None:
-            return self._load("weights", self._catalogue.get(key, "weights_key"))
-        fitting = (tuple(length for length in space if length != 1), (prod(space),))
-        entry = self._first(
-            lambda entry: (entry.key == self._data.weights_key or is_weights(entry.name)) and entry.extents in fitting
+    def _time_step(self) -> float | None:
+        for fits, power in ((is_time_step, 1), (is_sampling_rate, -1)):
+            for entry in self._nearest_first:
+                if fits(entry.name) and len(entry.extents) <= bool(entry.steps):
+                    values = entry.load(self._source).real
+                    if 0 < values.min() == values.max():
+                        return float(self._load("times", entry).flat[0] ** power)
+        return None
+
+    def _unclear_step(self, family: Family, dt: float) -> DataError:
+        family.check_even("Add what is missing, or give times")
+        stride = family.numbers[1] - family.numbers[0]
+        return DataError(
+            f"{self._source.name} states a time step of {dt:g}, but its snapshots are numbered {stride:g} apart "
+            f"({listing(family.names[:2])}). If that is the solver's step and these count its steps, give "
+            f"dt={dt * stride:g}. In any case, give dt as the time between snapshots.",
+            "dt",
         )
-        return None if entry is None else self._load("weights", entry)
+
+    def _rises(self, entry: Entry) -> bool:
+        return not is_position(entry.name) and bool((np.diff(entry.load(self._source).real.ravel()) > 0).mean() > 0.9)
+
+    def weights(self, space: dict[int, int]) -> Array | None:
+        """`space` has the length of each spatial axis, by its index in the data."""
+        shape, description = tuple(space.values()), self._source.description
+        fitting = (tuple(length for length in shape if length != 1), (prod(shape),))
+        if description.weights_key is not None:
+            entry: Entry | None = self._catalogue.get(description.weights_key, "weights_key")
+        else:
+            entry = self._first(
+                lambda entry: (
+                    (entry.key == self._data.weights_key or is_weights(entry.name)) and entry.extents in fitting
+                )
+            )
+        if entry is None:
+            return self._by_latitude(space) if description.weights is None else None
+        weights = self._load("weights", entry)
+        if entry.extents != (prod(shape),):
+            return weights
+        # A flat list runs through the grid as the data did before `shape` split them, or as the format's arrays do.
+        is_split = description.shape is not None
+        by_column = description.order == "F" if is_split else self._catalogue.contents.column_major
+        return weights.reshape(shape, order="F" if by_column else "C")
+
+    def _by_latitude(self, space: dict[int, int]) -> Array | None:
+        """The cells of a grid in latitude and longitude shrink towards the poles."""
+        for place, axis in enumerate(space if self._data.dimensions else ()):
+            entry = self._catalogue.by_key.get(self._data.dimensions[axis])
+            if entry is not None and entry.unit in _LATITUDE_UNITS and entry.shape == (space[axis],):
+                self._remarks.append(f"The weights are the cosine of {entry.key}.")
+                cosine = np.cos(np.radians(entry.load(self._source), dtype=float)).clip(0)
+                return np.broadcast_to(cosine.reshape(-1, *[1] * (len(space) - place - 1)), tuple(space.values()))
+        return None
 
     def geometry(self, space: dict[int, int]) -> Geometry:
-        """`space` has the length of each spatial axis, by its index in the data."""
         shape, by_key = tuple(space.values()), self._catalogue.by_key
         if not shape:
             return Geometry()
@@ -118,7 +215,7 @@ class Companions:
         found: dict[int, Entry] = {}
         for entry in self._nearest_first:
             index = 1 if entry.name == "r" else coordinate_index(entry.name)
-            if index is not None and 1 < entry.size < self._data.size:
+            if index is not None and 1 < entry.size < self._data.size + self._catalogue.is_step and not entry.steps:
                 found.setdefault(index, entry)
         return [found[index] for index in sorted(found)]
 
@@ -140,3 +237,16 @@ def _lengths(entries: list[Entry]) -> tuple[int, ...]:
 
 def _labels(entries: list[Entry]) -> tuple[str, ...]:
     return tuple(label(entry.name, entry.unit) for entry in entries)
+
+
+def _is_clock(entry: Entry) -> bool:
+    return is_time(entry.name) or is_crank_angle(entry.name)
+
+
+def _time_unit(entry: Entry) -> str | None:
+    angle = "deg" if is_crank_angle(entry.name) else ""
+    return entry.unit.partition(" since ")[0] or angle or time_unit_in(entry.name) or None
+
+
+def _counts_by_one(family: Family) -> bool:
+    return bool((np.diff(family.numbers) == 1).all())

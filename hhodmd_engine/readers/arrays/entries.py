@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import product
+from dataclasses import dataclass, field
 from math import prod
 from tempfile import TemporaryFile
 from typing import Any
@@ -13,14 +11,13 @@ import numpy as np
 
 from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.readers.numbering import Family
-from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.source import Source
-from hhodmd_engine.readers.values import BLOCK_BYTES
+from hhodmd_engine.readers.values import tile_shape, tiles
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.errors import listing
 
 RECORDS = "records and compound types are not read, so save each field as an array of its own"
-CELLS = "cell and struct arrays are not read, so stack them in MATLAB, as with cat(3, c{:}) or cat(3, s.u)"
+MATLAB_OBJECTS = "strings, tables, sparse matrices and other objects are not read, so save their numbers as arrays"
 _MAX_SLAB_BYTES = 128 * 2**20
 
 
@@ -38,7 +35,10 @@ class Entry:
     dimensions: tuple[str, ...] = ()  # the name of each axis
     time_axis: int | None = None
     time: float | None = None  # of a single snapshot
+    epoch: float = 0.0  # for times since a date: that date, in their unit since 1970
     supporting: bool = False  # the file marks it as coordinates, bounds or the like
+    is_flag: bool = False  # the file marks it as saying something about another array's values
+    unwritten: complex | None = None  # the value of whatever was reserved but never written
     related: tuple[str, ...] = ()  # the keys that the file gives for the positions of its points
     weights_key: str | None = None
     family: Family | None = None  # set, with steps, where each snapshot is an array of its own
@@ -52,7 +52,7 @@ class Entry:
     @property
     def name(self) -> str:
         """The last part of the key that is not a step's number; empty if there is none."""
-        return next((part for part in reversed(self.key.split("/")) if "*" not in part), "")
+        return next((part for part in reversed(self.key.split("/")) if "*" not in part and "{" not in part), "")
 
     @property
     def group(self) -> str:
@@ -69,18 +69,9 @@ class Entry:
 
     def load(self, source: Source) -> Array:
         source.check_size(self.size * self.dtype.itemsize)
-        numbers = np.concatenate([block.reshape(-1) for block in self.blocks()])
+        blocks = [block.reshape(-1) for block in self.blocks()]
+        numbers = (blocks[0] if len(blocks) == 1 else np.concatenate(blocks)).astype(self.dtype, copy=False)
         return numbers.reshape(self.shape, order="F" if self.fortran_order else "C")
-
-    def as_vector_components(self) -> list["Entry"]:
-        """A series of (point, component) snapshots as one series for each component."""
-        return [
-            replace(self, key=key, shape=self.shape[:-1], blocks=partial(self._component, index))
-            for index, key in enumerate(component_names(self.key, self.shape[-1]))
-        ]
-
-    def _component(self, index: int) -> Iterator[Array]:
-        return (snapshot[..., index] for snapshot in self.blocks())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +81,7 @@ class Contents:
     texts: dict[str, list[str]] = field(default_factory=dict)  # arrays of strings, such as the variables' names
     unread: dict[str, str] = field(default_factory=dict)  # for what may be data but is not read: why, and the remedy
     siblings_are_variables: bool = False  # whether arrays of one shape are taken together unasked
+    column_major: bool = False  # whether a flat list runs through a grid first index fastest, as in MATLAB
 
     def notes(self) -> list[str]:
         keys = defaultdict(list)
@@ -98,17 +90,22 @@ class Contents:
         return [Caution(f"Left out {listing(keys[reason])}: {reason}.") for reason in keys]
 
 
+def cell_key(key: str, index: int) -> str:
+    """For the cells of a MATLAB cell array, and the fields of a struct array, counted from 1."""
+    return f"{key}/{{{index + 1}}}"
+
+
 def series(source: Source, family: Family, steps: Sequence[Entry]) -> Entry:
     """Arrays of one shape as one array, time first."""
     first = steps[0]
-    shape = first.shape[:-1] if first.shape[-1:] == (1,) else first.shape
     return Entry(
         key=family.pattern,
-        shape=(len(steps), *shape),
+        shape=(len(steps), *first.extents),
         dtype=np.result_type(*{step.dtype for step in steps}),
         blocks=lambda: (step.load(source) for step in steps),
         unit=first.unit,
         time_axis=0,
+        is_flag=first.is_flag,
         family=family,
         steps=tuple(steps),
     )
@@ -122,28 +119,15 @@ def slabs(source: Source, array: Any, dtype: np.dtype, chunks: Sequence[int] | N
         return
     chunks = chunks or [1] * len(shape)
     source.check_size(prod(chunks) * dtype.itemsize)
-    tile = _tile(shape, chunks, dtype.itemsize)
+    tile = tile_shape(shape, chunks, dtype.itemsize)
     cut = next((axis for axis, length in enumerate(tile) if length > 1), len(shape) - 1)
     whole_rows = [*tile[: cut + 1], *shape[cut + 1 :]]
     if prod(whole_rows) * dtype.itemsize <= max(_MAX_SLAB_BYTES, prod(tile) * dtype.itemsize):
-        yield from (array[index] for index in _indices(shape, whole_rows))
+        yield from (array[index] for index in tiles(shape, whole_rows))
         return
     # The chunks run across the order wanted, as when each is a snapshot and time is last: sort them on disk.
     with TemporaryFile(dir=source.scratch) as file:
         staged = np.memmap(file, dtype, "w+", shape=shape)
-        for index in _indices(shape, tile):
+        for index in tiles(shape, tile):
             staged[index] = array[index]
         yield from slabs(source, staged, dtype)
-
-
-def _tile(shape: Sequence[int], chunks: Sequence[int], itemsize: int) -> list[int]:
-    """Whole chunks, added along the last axes first until they fill a block."""
-    tile = [min(chunk, length) for chunk, length in zip(chunks, shape, strict=True)]
-    for axis in reversed(range(len(shape))):
-        tile[axis] = min(shape[axis], tile[axis] * max(1, BLOCK_BYTES // (prod(tile) * itemsize)))
-    return tile
-
-
-def _indices(shape: Sequence[int], tile: Sequence[int]) -> Iterator[tuple[slice, ...]]:
-    for starts in product(*(range(0, length, step) for length, step in zip(shape, tile, strict=True))):
-        yield tuple(slice(start, start + step) for start, step in zip(starts, tile, strict=True))

@@ -1,169 +1,166 @@
-"""HDF5, and the two formats built on it: MATLAB v7.3 and NetCDF-4."""
+"""HDF5, and which of the formats built on it a file is in."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
+from math import prod
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from hhodmd_engine.readers.arrays.entries import CELLS, RECORDS, Contents, Entry, slabs
+from hhodmd_engine.readers import unsupported
+from hhodmd_engine.readers.arrays.conventions import Attributed, add_arrays, texts, unpacked
+from hhodmd_engine.readers.arrays.entries import RECORDS, Contents, Entry, slabs
+from hhodmd_engine.readers.arrays.hdf5_files import Node, load_filters, offset_in_file, open_file, walk
 from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.limits import check_nesting
+from hhodmd_engine.readers.arrays.steps import file_snapshots
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.signatures import head
+from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
-from hhodmd_engine.readers.vocabulary import is_time
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.description import MAX_VARIABLES
+from hhodmd_engine.schema.errors import DataError
 
 _NETCDF_MARKS = {"_NCProperties", "_Netcdf4Dimid", "_Netcdf4Coordinates"}
-_MAX_TEXT = 200 * MAX_VARIABLES
+_FORMAT_GROUPS = {"CGNSLibraryVersion": "cgns", "VTKHDF": "vtkhdf"}
+_DATASETS_JUDGED = 20
+
+
+def variant(source: Source) -> str:
+    if head(source.path).startswith(b"MATLAB"):
+        return "matlab73"
+    with open_file(source) as file:
+        names = set(file)
+        if (
+            "settings" in names
+            and not names.isdisjoint(("results", "meshes"))
+            and source.name.endswith((".cas.h5", ".dat.h5"))
+        ):
+            raise unsupported.refusal(source, unsupported.FLUENT)
+        if "STREAM_00" in names and "OUTPUT_TIME" in file.attrs:
+            raise unsupported.refusal(source, unsupported.CONVERGE)
+        if marks := sorted(names & _FORMAT_GROUPS.keys()):
+            return _FORMAT_GROUPS[marks[0]]
+        own = [
+            name
+            for name in sorted(names)[:_DATASETS_JUDGED]
+            if file.get(name, getlink=True, getclass=True) is h5py.HardLink
+        ]
+        is_plain = all(_NETCDF_MARKS.isdisjoint(item.attrs) for item in (file, *(file[name] for name in own)))
+        return "hdf5" if is_plain else "netcdf"
 
 
 def read(source: Source) -> Reading:
-    # Nothing is written, and a solver that still has the file open must not be locked out of it.
-    with h5py.File(source.path, "r", locking=False) as file:
-        datasets = _datasets(source, file)
-        if head(source.path).startswith(b"MATLAB"):
-            return read_contents(source, _matlab_contents(source, file, datasets))
-        if all(_NETCDF_MARKS.isdisjoint(item.attrs) for item in (file, *datasets.values())):
-            return read_contents(source, _contents(source, file, datasets))
-    reading: Reading = import_module(f"{__package__}.netcdf").read(source)
-    return reading
+    with _opened(source) as contents:
+        return read_contents(source, contents)
 
 
-def _datasets(source: Source, file: h5py.File) -> dict[str, h5py.Dataset]:
-    """Every dataset by its path. For an upload, nothing may lead to another file."""
-    found, seen, count = {}, {file.id}, 0
-    groups = [("", file)]
-    while groups:
-        prefix, group = groups.pop()
-        check_nesting(prefix.count("/"), source.name)
-        source.check_members(count := count + len(group))
-        for name in group:
-            link = group.get(name, getlink=True)
-            if isinstance(link, h5py.ExternalLink) and source.root is not None:
-                raise source.outside(link.filename)
-            if isinstance(link, h5py.SoftLink):  # a second name for what the walk finds anyway
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    return file_snapshots(files, _opened)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Contents]:
+    contents, arrays = Contents(kind="an HDF5 file", entries={}, siblings_are_variables=True), []
+    with open_file(source) as file:
+        groups = {"": _attributes(file)}
+        for key, node in walk(source, file).items():
+            if isinstance(node, h5py.Group):
+                groups[key] = _attributes(node)
+            elif node.shape is None:
                 continue
-            item = group[name]
-            if isinstance(item, h5py.Dataset):
-                _check_storage(source, item)
-                found[prefix + name] = item
-            elif isinstance(item, h5py.Group) and item.id not in seen:
-                seen.add(item.id)
-                groups.append((f"{prefix}{name}/", item))
-    return found
+            elif node.dtype.kind in "biufc":
+                attributes = _attributes(node)
+                arrays.append(Attributed(unpacked(_entry(source, key, node, attributes), attributes), attributes))
+            elif h5py.check_string_dtype(node.dtype) and node.size <= MAX_VARIABLES and node.nbytes <= BLOCK_BYTES:
+                contents.texts[key] = contents.texts[key.rpartition("/")[2]] = texts(node[()])
+            elif node.dtype.names:
+                contents.unread[key] = RECORDS
+        add_arrays(contents, arrays, groups)
+        for key, attributes in groups.items():
+            if "components" in attributes and "size" in attributes:
+                _split_species(source, contents, key, texts(attributes["components"]))
+        yield contents
 
 
-def _check_storage(source: Source, dataset: h5py.Dataset) -> None:
-    if source.root is None:
-        return
-    if dataset.external:
-        raise source.outside(dataset.external[0][0])
-    if dataset.is_virtual and (others := {part.file_name for part in dataset.virtual_sources()} - {"."}):
-        raise source.outside(others.pop())
+def _attributes(node: Node) -> dict[str, Any]:
+    return {name: node.attrs[name] for name in node.attrs if name != "REFERENCE_LIST"}
 
 
-def _contents(source: Source, file: h5py.File, datasets: dict[str, h5py.Dataset]) -> Contents:
-    contents = Contents(kind="an HDF5 file", entries={}, siblings_are_variables=True)
-    for key, dataset in datasets.items():
-        if dataset.shape is None:
-            continue
-        if dataset.dtype.kind in "biufc":
-            contents.entries[key] = _entry(source, key, dataset)
-        elif h5py.check_string_dtype(dataset.dtype) and dataset.size <= MAX_VARIABLES and dataset.nbytes <= BLOCK_BYTES:
-            contents.texts[key] = contents.texts[key.rpartition("/")[2]] = _texts(dataset[()])
-        elif dataset.dtype.names:
-            contents.unread[key] = RECORDS
-    for name in ("dt", "t0", "names", "variables"):
-        holders = [file] if name in file.attrs else [dataset for dataset in datasets.values() if name in dataset.attrs]
-        values = [np.asarray(holder.attrs[name]) for holder in holders]
-        if not values or not all(np.array_equal(value, values[0]) for value in values):
-            continue
-        if values[0].dtype.kind in "iuf":
-            contents.entries.setdefault(name, Entry.of(name, values[0]))
-        else:
-            contents.texts.setdefault(name, _texts(values[0]))
-    return contents
-
-
-def _entry(source: Source, key: str, dataset: h5py.Dataset) -> Entry:
-    attributes = dataset.attrs
+def _entry(source: Source, key: str, dataset: h5py.Dataset, attributes: dict[str, Any]) -> Entry:
     has_dimensions = "DIMENSION_LIST" in attributes or "DIMENSION_LABELS" in attributes
-    unit = _texts(attributes.get("units", attributes.get("unit", "")))
+    holes = _has_holes(dataset)
     return Entry(
         key=key,
         shape=dataset.shape,
-        dtype=dataset.dtype,
-        blocks=partial(slabs, source, dataset, dataset.dtype, dataset.chunks),
-        offset=_offset(source, dataset),
-        unit=unit[0] if len(unit) == 1 else "",
+        dtype=np.result_type(dataset.dtype, np.float32) if holes else dataset.dtype,
+        blocks=partial(_blocks, source, dataset, holes),
+        offset=offset_in_file(source, dataset),
         dimensions=tuple(axis[0].name[1:] if len(axis) else axis.label for axis in dataset.dims if has_dimensions),
-        time=_time(attributes, dataset.parent.attrs),
-        supporting=dataset.is_scale,
+        supporting="CLASS" in attributes and dataset.is_scale,
+        unwritten=dataset.fillvalue,
     )
 
 
-def _offset(source: Source, dataset: h5py.Dataset) -> int | None:
-    """Where a dataset lies in this file just as NumPy would hold it, if it does."""
-    plain = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
-    written = dataset.id.get_storage_size() == dataset.nbytes
-    offset: int | None = dataset.id.get_offset()
-    return offset if plain and written and dataset.file.filename == str(source.path) else None
+def _has_holes(dataset: h5py.Dataset) -> bool:
+    """Whether chunks were reserved and never written. HDF5 would give its fill value for them, usually 0."""
+    if dataset.ndim < 2 or dataset.chunks is None:
+        return False
+    needed = prod(-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() < needed)
 
 
-def _time(*attribute_sets: h5py.AttributeManager) -> float | None:
-    for attributes in attribute_sets:
-        for name in filter(is_time, attributes):
-            if (value := np.asarray(attributes[name])).size == 1 and value.dtype.kind in "iuf":
-                return float(value.item())
-    return None
+def _blocks(source: Source, dataset: h5py.Dataset, holes: bool) -> Iterator[Array]:
+    if dataset.chunks is not None:
+        load_filters(dataset)
+    elif dataset.is_virtual:
+        _check_parts(source, dataset)
+    return slabs(source, _WrittenPart(dataset) if holes else dataset, dataset.dtype, dataset.chunks)
 
 
-def _texts(value: Any) -> list[str]:
-    items = np.ravel(value).tolist()
-    return [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items]
+class _WrittenPart:
+    """A chunked dataset whose slices have NaN where no chunk was written."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.shape, self._dataset, self._chunks = dataset.shape, dataset, np.array(dataset.chunks)
+        self._written = np.zeros(-(-np.array(self.shape) // self._chunks), bool)
+        dataset.id.chunk_iter(lambda chunk: self._written.__setitem__(tuple(chunk.chunk_offset // self._chunks), True))
+
+    def __getitem__(self, index: tuple[slice, ...]) -> Array:
+        places = [np.arange(n)[part] // chunk for n, part, chunk in zip(self.shape, index, self._chunks, strict=True)]
+        return np.where(self._written[np.ix_(*places)], self._dataset[index], np.float32(np.nan))
 
 
-def _matlab_contents(source: Source, file: h5py.File, datasets: dict[str, h5py.Dataset]) -> Contents:
-    """MATLAB stores an array with its axes reversed, which is Fortran order."""
-    contents = Contents(kind="a MATLAB v7.3 file", entries={})
-    for key, dataset in datasets.items():
-        if key.startswith("#") or "MATLAB_empty" in dataset.attrs or "MATLAB_sparse" in dataset.parent.attrs:
-            continue
-        if _is_characters(dataset):
-            contents.texts[key] = _rows(dataset)
-        elif h5py.check_ref_dtype(dataset.dtype):
-            cells = [file[reference] for reference in dataset[()].flat] if dataset.size <= MAX_VARIABLES else []
-            if cells and all(map(_is_characters, cells)) and sum(cell.size for cell in cells) <= _MAX_TEXT:
-                contents.texts[key] = ["".join(_rows(cell)) for cell in cells]
-            else:
-                contents.unread[key] = CELLS
-        elif dataset.dtype.names == ("real", "imag"):
-            dtype = np.result_type(dataset.dtype["real"], np.complex64)
-            blocks = partial(_complex_blocks, source, dataset)
-            contents.entries[key] = Entry(
-                key=key, shape=dataset.shape[::-1], dtype=dtype, blocks=blocks, fortran_order=True
-            )
-        elif dataset.dtype.kind in "biuf" and "MATLAB_object_decode" not in dataset.attrs:
-            contents.entries[key] = replace(_entry(source, key, dataset), shape=dataset.shape[::-1], fortran_order=True)
-    return contents
+def _check_parts(source: Source, dataset: h5py.Dataset) -> None:
+    """HDF5 gives its fill value for any part of a virtual dataset that it cannot find."""
+    for name, key in {(part.file_name, part.dset_name) for part in dataset.virtual_sources()}:
+        own = Path(dataset.file.filename)
+        places = [own] if name == "." else [own.parent / name, Path(name), own.parent / Path(name).name]
+        if (path := next(filter(Path.is_file, places), None)) is not None:
+            with open_file(source.at(path, name)) as file:
+                if key in file:
+                    load_filters(file[key])
+                    continue
+        raise DataError(
+            f"The virtual dataset {dataset.name} of {source.name} takes a part from {key} in {name}, which is "
+            "missing. Put that file back beside it."
+        )
 
 
-def _is_characters(item: Any) -> bool:
-    return isinstance(item, h5py.Dataset) and _texts(item.attrs.get("MATLAB_class", "")) == ["char"]
-
-
-def _rows(characters: h5py.Dataset) -> list[str]:
-    if "MATLAB_empty" in characters.attrs or characters.size > _MAX_TEXT:
-        return []
-    return [row.astype("<u2").tobytes().decode("utf-16-le", "replace").rstrip() for row in characters[()].T]
-
-
-def _complex_blocks(source: Source, dataset: h5py.Dataset) -> Iterator[Array]:
-    return (block["real"] + 1j * block["imag"] for block in slabs(source, dataset, dataset.dtype, dataset.chunks))
+def _split_species(source: Source, contents: Contents, group: str, components: list[str]) -> None:
+    """Cantera stores the species as one (state, species) array, and names them among its `components`."""
+    fractions = contents.entries.get(f"{group}/Y") or contents.entries.get(f"{group}/X")
+    species = [name for name in components if f"{group}/{name}" not in contents.entries.keys() | contents.texts.keys()]
+    if fractions is None or fractions.shape[1:] != (len(species),):
+        return
+    columns = dict(zip(species, contents.entries.pop(fractions.key).load(source).T, strict=True))
+    for name in components:
+        key = f"{group}/{name}"
+        entry = Entry.of(key, columns[name]) if name in columns else contents.entries.pop(key, None)
+        if entry is not None:
+            contents.entries[key] = replace(entry, unit="s") if name == "t" else entry

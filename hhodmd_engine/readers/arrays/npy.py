@@ -1,5 +1,8 @@
 """NumPy's .npy, which is mapped in place."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from math import prod
@@ -8,7 +11,11 @@ from typing import IO
 
 import numpy as np
 
+from hhodmd_engine.data.dataset import Caution
+from hhodmd_engine.readers.arrays.entries import Contents, Entry
+from hhodmd_engine.readers.arrays.steps import file_snapshots
 from hhodmd_engine.readers.reading import Facts, Mapped, Reading
+from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.schema.errors import DataError
 
@@ -39,16 +46,39 @@ class Header:
 
 def read(source: Source) -> Reading:
     source.refuse_options("an .npy file with one array", "key", "times_key", "weights_key")
-    return Reading(map_npy(source), Facts(notes=["Read as a NumPy array."]))
+    values, notes = _mapped(source)
+    return Reading(values, Facts(notes=["Read as a NumPy array.", *notes]), is_plain_array=True)
 
 
-def map_npy(source: Source) -> Mapped:
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    return file_snapshots(files, _opened)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Contents]:
+    values, notes = _mapped(source)
+    if notes:
+        raise DataError(f"{source.name} has bytes after its array. Save it again with numpy.save.")
+    array = values.array
+    entry = Entry(key="arr_0", shape=array.shape, dtype=array.dtype, blocks=lambda: [array])
+    yield Contents(kind="an .npy file", entries={entry.key: entry})
+
+
+def _mapped(source: Source) -> tuple[Mapped, list[str]]:
     with source.path.open("rb") as file:
         header = Header.of(file)
     if header.dtype.hasobject:
         raise pickled(source.name)
-    source.check_length(header.length + prod(header.shape) * header.dtype.itemsize)
-    return Mapped.of(source.path, header.length, header.shape, header.dtype, "F" if header.fortran_order else "C")
+    source.check_length(end := header.length + prod(header.shape) * header.dtype.itemsize)
+    with source.path.open("rb") as file:
+        rest = file.seek(0, os.SEEK_END) - file.seek(end)
+        if file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+            raise DataError(
+                f"{source.name} holds several arrays, appended one after another by repeated numpy.save, and nothing "
+                "says how they join. Stack them in one array, or save each snapshot as a numbered .npy file."
+            )
+    values = Mapped.of(source.path, header.length, header.shape, header.dtype, "F" if header.fortran_order else "C")
+    return values, [Caution(f"Left out {rest} trailing bytes, beyond the shape in the file's header.")] * bool(rest)
 
 
 def pickled(name: str) -> DataError:

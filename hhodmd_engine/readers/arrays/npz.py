@@ -1,6 +1,7 @@
-"""Several NumPy arrays: an .npz, streamed member by member, or numbered .npy files in a folder."""
+"""NumPy's .npz, streamed member by member."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import prod
 from zipfile import ZipFile, ZipInfo
@@ -9,16 +10,33 @@ import numpy as np
 
 from hhodmd_engine.readers.arrays.entries import RECORDS, Contents, Entry
 from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.arrays.npy import Header, map_npy, pickled
-from hhodmd_engine.readers.numbering import Family
+from hhodmd_engine.readers.arrays.npy import Header, pickled
+from hhodmd_engine.readers.arrays.steps import file_snapshots
 from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
+from hhodmd_engine.readers.zip_files import opened_zip
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.description import MAX_VARIABLES
 
 
-def read_npz(source: Source, archive: ZipFile, members: list[ZipInfo]) -> Reading:
+def read(source: Source) -> Reading:
+    with _opened(source) as contents:
+        return read_contents(source, contents)
+
+
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    return file_snapshots(files, _opened)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Contents]:
+    with opened_zip(source) as (archive, members):
+        yield _contents(source, archive, members)
+
+
+def _contents(source: Source, archive: ZipFile, members: list[ZipInfo]) -> Contents:
     contents = Contents(kind="a NumPy .npz file", entries={})
     objects = []
     for member in members:
@@ -41,21 +59,7 @@ def read_npz(source: Source, archive: ZipFile, members: list[ZipInfo]) -> Readin
     if objects and (source.description.key in objects or not contents.entries):
         raise pickled(source.name)
     contents.unread.update(dict.fromkeys(objects, "pickled objects are never loaded"))
-    return read_contents(source, contents)
-
-
-def read_numbered(source: Source, family: Family) -> Reading:
-    contents = Contents(kind="a folder of .npy files", entries={})
-    for name in family.names:
-        file = source.at(source.path / name, name)
-        array, key = map_npy(file).array, name.removesuffix(".npy")
-        # Mapped again when its turn comes, since each mapping holds a file open.
-        contents.entries[key] = Entry(key=key, shape=array.shape, dtype=array.dtype, blocks=partial(_whole, file))
-    return read_contents(source, contents)
-
-
-def _whole(source: Source) -> list[Array]:
-    return [map_npy(source).array]
+    return contents
 
 
 def _blocks(archive: ZipFile, member: ZipInfo, header: Header) -> Iterator[Array]:

@@ -1,29 +1,23 @@
 """Raw binary: a stream of numbers as C writes it, or Fortran's records, each between two copies of its length."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 
 import numpy as np
 
 from hhodmd_engine.data.dataset import settle_axes, shaped
+from hhodmd_engine.readers.arrays.entries import Contents, Entry
+from hhodmd_engine.readers.arrays.steps import file_snapshots
 from hhodmd_engine.readers.reading import Facts, Mapped, Reading
 from hhodmd_engine.readers.signatures import head
+from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES, write_values
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.errors import DataError
 
 _MARKER = 4
-_NOT_READ = {
-    b"\xff\xfe": "UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV)",
-    b"\xfe\xff": "UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV)",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"7z\xbc\xaf": "a 7z archive. Send a zip or tar",
-    b"Rar!": "a RAR archive. Send a zip or tar",
-    b"PAR1": "a Parquet table. Save it as CSV or .npy",
-    b"\x80\x04\x95": "a Python pickle, which is never loaded because it can run code. Save it with numpy.save",
-    b"\x80\x05\x95": "a Python pickle, which is never loaded because it can run code. Save it with numpy.save",
-}
 
 
 def read(source: Source) -> Reading:
@@ -53,17 +47,25 @@ def read(source: Source) -> Reading:
         layout = f"{length // record} Fortran record(s)"
     array = shaped(values.array, description)
     note = f"Read as {layout} of {dtype.str}, in {description.order or 'C'} order."
-    return Reading(values.viewed(array), Facts(notes=[note], axes=settle_axes(array, description)))
+    return Reading(values.viewed(array), Facts(notes=[note], axes=settle_axes(array, description)), is_plain_array=True)
+
+
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    """`shape` starts with the count of steps, as for any series."""
+    shape = files[0].description.shape
+
+    @contextmanager
+    def opened(file: Source) -> Iterator[Contents]:
+        alone = file.described(shape=shape and shape[1:], time_axis=None, variable_axis="none", times_key=None)
+        array = read(alone).values.array
+        yield Contents(kind="raw binary", entries={"data": Entry.of("data", array)})
+
+    return file_snapshots([file.described(shape=None) for file in files], opened)
 
 
 def _unknown(source: Source) -> DataError:
-    start = head(source.path)
-    for signature, what in _NOT_READ.items():
-        if start.startswith(signature):
-            return DataError(f"{source.name} is {what}.")
     return DataError(
-        f"{source.name} has bytes that are not text, so it is no table, and it is not .npy, .npz, MATLAB, HDF5, "
-        "NetCDF, VTK, zip or tar. "
+        f"{source.name} has bytes that are not text, so it is no table, and it is in no other format that is read. "
         'If it is raw binary, give dtype (such as "<f8"), shape and, for Fortran, order="F".',
         "dtype" if source.description.dtype is None else "shape",
     )

@@ -5,27 +5,27 @@ import gzip
 import lzma
 import os
 import stat
-import struct
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo, is_zipfile
+from zipfile import ZipFile, ZipInfo
 
-from hhodmd_engine.readers.arrays.npz import read_npz
-from hhodmd_engine.readers.limits import check_nesting
+from hhodmd_engine.readers.arrays import npz
 from hhodmd_engine.readers.reading import Reading
 from hhodmd_engine.readers.signatures import head
 from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.tables import workbook
 from hhodmd_engine.readers.values import BLOCK_BYTES
+from hhodmd_engine.readers.zip_files import member_path, opened_zip
 from hhodmd_engine.schema.errors import DataError, LimitError
 
 MAX_ARCHIVE_DEPTH = 2  # an .npz or a .csv.gz in a zip
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_ZIP_ENCRYPTED, _ZIP_ENTRY_BYTES, _MAX_LINK_BYTES = 0x1, 200, 4096
+_MAX_LINK_BYTES = 4096
 _TAR_MARK_END = 262
 
 
@@ -38,13 +38,32 @@ class _Member:
 
 
 def read(source: Source) -> Reading:
+    start = head(source.path)
+    if start.startswith(b"PK") and not start[:_TAR_MARK_END].endswith(b"ustar"):
+        return _read_zip(source)
+    return _unpacked_stream(source).read()
+
+
+def series_member(files: list[Source]) -> tuple[list[Source], bool]:
+    """Steps that are each compressed, unpacked; or as they are, and True, if they are .npz files."""
+    if head(files[0].path).startswith(b"PK"):
+        return files, True
+    unpacked, size = [], 0
+    for file in files:
+        unpacked.append(_unpacked_stream(file))
+        file.check_size(size := size + unpacked[-1].path.stat().st_size)
+    return unpacked, False
+
+
+def _check_depth(source: Source) -> None:
     if source.unpacked >= MAX_ARCHIVE_DEPTH:
         raise LimitError(f"{source.name} is an archive within an archive within another. Pack the files only once.")
+
+
+def _unpacked_stream(source: Source) -> Source:
+    _check_depth(source)
     start = head(source.path)
-    is_plain_tar = start[:_TAR_MARK_END].endswith(b"ustar")
-    if start.startswith(b"PK") and not is_plain_tar:
-        return _read_zip(source)
-    opener = nullcontext if is_plain_tar else _OPENERS[start[:2]]
+    opener = nullcontext if start[:_TAR_MARK_END].endswith(b"ustar") else _OPENERS[start[:2]]
     with source.path.open("rb") as packed, opener(packed) as file:
         is_tar = file.read(_TAR_MARK_END).endswith(b"ustar")
         file.seek(0)
@@ -56,12 +75,12 @@ def read(source: Source) -> Reading:
         else:
             unpacked = source.new_folder() / Path(source.name).stem[:100].replace("\0", "").lstrip(".").ljust(1, "_")
             _copy(stream, unpacked)
-    return _read_unpacked(source, unpacked)
+    return _unpacked_at(source, unpacked)
 
 
-def _read_unpacked(source: Source, path: Path) -> Reading:
+def _unpacked_at(source: Source, path: Path) -> Source:
     root = None if source.root is None else path
-    return replace(source, path=path, root=root, unpacked=source.unpacked + 1).read()
+    return replace(source, path=path, root=root, unpacked=source.unpacked + 1)
 
 
 class _Metered:
@@ -79,39 +98,17 @@ class _Metered:
 
 
 def _read_zip(source: Source) -> Reading:
-    if not is_zipfile(source.path):
-        raise source.truncated("the list of members that ends a zip or .npz file is missing")
-    _check_directory(source)
-    with ZipFile(source.path) as archive:
-        members = [member for member in archive.infolist() if not member.is_dir()]
-        source.check_members(len(archive.infolist()))
-        source.check_size(sum(member.file_size for member in members))
+    _check_depth(source)
+    with opened_zip(source) as (archive, members):
         names = [member.filename for member in members]
-        if "xl/workbook.xml" in names or {"mimetype", "content.xml"} <= set(names):
-            raise DataError(f"{source.name} is a spreadsheet workbook. Save the sheet as CSV.")
-        if any(member.flag_bits & _ZIP_ENCRYPTED for member in members):
-            raise DataError(f"{source.name} is protected by a password. Pack it again without one.")
-        # zipfile unpacks bzip2 and LZMA members with no bound on memory.
-        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
-            raise DataError(f"{source.name} uses a compression other than deflate. Pack it as a plain zip or a tar.")
-        for name in names:
-            _relative(source, name)
-        if names and all(name.endswith(".npy") for name in names):
-            return read_npz(source, archive, members)
+        if "xl/workbook.xml" in names:
+            return workbook.read(source)
+        if "xl/workbook.bin" in names or {"mimetype", "content.xml"} <= set(names):
+            raise DataError(f"{source.name} is an .xlsb or OpenDocument file. Save it as .xlsx, or the sheet as CSV.")
+        if names and all(name.endswith(".npy") and "\\" not in name for name in names):
+            return npz.read(source)
         folder = _unpack(source, (_zip_member(archive, member) for member in members))
-    return _read_unpacked(source, folder)
-
-
-def _check_directory(source: Source) -> None:
-    """ZipFile lists every member on opening, so the count is judged first from the size of that list."""
-    with source.path.open("rb") as file:
-        file.seek(max(0, source.path.stat().st_size - 2**17))
-        tail = file.read()
-    end, end_64 = tail.rfind(b"PK\x05\x06"), tail.rfind(b"PK\x06\x06")
-    count, size = struct.unpack_from("<10xHI", tail, end)
-    if end_64 >= 0 and tail[end - 20 : end - 16] == b"PK\x06\x07":
-        count, size = struct.unpack_from("<32xQQ", tail, end_64)
-    source.check_members(max(count, size // _ZIP_ENTRY_BYTES))
+    return _unpacked_at(source, folder).read()
 
 
 def _zip_member(archive: ZipFile, member: ZipInfo) -> _Member:
@@ -128,8 +125,8 @@ def _tar_members(source: Source, stream: Any) -> Iterator[_Member]:
             source.check_members(count)
             link = member.linkname if member.issym() else None
             if member.islnk():
-                _relative(source, member.linkname)
-                link = os.path.relpath(member.linkname, _relative(source, member.name).parent)
+                member_path(source, member.linkname)
+                link = os.path.relpath(member.linkname, member_path(source, member.name).parent)
             if member.isfile() or link is not None:
                 yield _Member(member.name, member.size, partial(archive.extractfile, member), link)
         # tarfile takes a stream that stops between members for a whole archive.
@@ -137,18 +134,10 @@ def _tar_members(source: Source, stream: Any) -> Iterator[_Member]:
             raise source.truncated("the end of the tar archive is missing")
 
 
-def _relative(source: Source, name: str) -> PurePosixPath:
-    path = PureWindowsPath(name)  # takes either kind of slash
-    if path.anchor or ".." in path.parts:
-        raise source.outside(name)
-    check_nesting(len(path.parts), source.name)
-    return PurePosixPath(*path.parts)
-
-
 def _unpack(source: Source, members: Iterator[_Member]) -> Path:
     folder, links, total = source.new_folder(), [], 0
     for member in members:
-        path = folder / _relative(source, member.name)
+        path = folder / member_path(source, member.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         if member.link is not None:
             links.append((path, member.link))

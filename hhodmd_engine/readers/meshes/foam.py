@@ -1,25 +1,30 @@
 """OpenFOAM cases, whole or decomposed, through VTK's reader."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from importlib import import_module
 from typing import Any
-
-import numpy as np
 
 from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
+from hhodmd_engine.readers.meshes.fields import Step, mesh_snapshots
 from hhodmd_engine.readers.meshes.foam_digits import with_all_digits
-from hhodmd_engine.readers.meshes.foam_files import check_case, field_unit, has_macros
+from hhodmd_engine.readers.meshes.foam_files import (
+    check_case,
+    field_unit,
+    has_macros,
+    has_named_dimensions,
+    with_plain_dimensions,
+)
 from hhodmd_engine.readers.meshes.foam_folders import Region, processor_folders
-from hhodmd_engine.readers.meshes.snapshots import Mesh, Snapshot, pyvista, read_snapshots, vtk_errors
+from hhodmd_engine.readers.meshes.library import pyvista, vtk_class, vtk_errors
+from hhodmd_engine.readers.meshes.pieces import Mesh
 from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.snapshots import join
 from hhodmd_engine.readers.source import Source, chosen_fields
 from hhodmd_engine.schema.errors import DataError, listing
 
 
 def read(source: Source, region: Region) -> Reading:
-    source.refuse_options("an OpenFOAM case", "times_key")
+    source.refuse_options("an OpenFOAM case", "times_key", "shape")
     if len(region.times) < MIN_SNAPSHOTS:
         raise DataError(
             f"The fields of {source.name} are in the collated format, which VTK cannot read. "
@@ -28,14 +33,17 @@ def read(source: Source, region: Region) -> Reading:
     library = pyvista(source)
     check_case(source)
     units, folders, notes = _fields(source, region)
-    if region.collated_times > len(region.times):
-        notes.append(
-            Caution(f"The collated folders hold {region.collated_times} times, and were not read: run reconstructPar.")
-        )
+    notes += region.unread_times()
     weights_key = source.description.weights_key
     fields = chosen_fields(source, [field for field in units if field != weights_key])
 
     selected = [*fields, *([weights_key] if weights_key else [])]
+    if any(
+        has_named_dimensions(region.field_files(time).get(field))
+        for time in (min(folders), max(folders))
+        for field in selected
+    ):
+        source = with_plain_dimensions(source, set(units) - set(selected))
     start = min(folders)
     if any(map(has_macros, region.field_files(start).values())):
         try:
@@ -47,8 +55,8 @@ def read(source: Source, region: Region) -> Reading:
             )
     reader = _reader(source, region)
 
-    def snapshots() -> Iterator[Snapshot]:
-        for time, folder in folders.items():
+    def steps() -> Iterator[Step]:
+        for time, folder in source.each(list(folders.items())):
             what = f"Time {folder} of {source.name}"
             with vtk_errors(source, what):
                 _select(reader, time, selected)
@@ -56,22 +64,21 @@ def read(source: Source, region: Region) -> Reading:
                 raise DataError(f"{what} has no mesh that VTK can read. Check that its polyMesh folder is whole.")
             if unread := set(selected) & set(units) - set(mesh.cell_data):
                 raise source.at(source.path, what).truncated(f"{listing(sorted(unread))} cannot be read in full")
-            yield Snapshot(what, mesh)
+            yield what, time, [mesh]
 
     kind = "a decomposed OpenFOAM case" if region.decomposed else "an OpenFOAM case"
     notes = [f"Read {listing(fields)} from {kind}, without boundary patches.", *notes]
-    times = np.array(list(folders))
-    reading = read_snapshots(source.described(key=",".join(fields)), snapshots(), len(times), times=times, notes=notes)
+    reading = join(source, mesh_snapshots(source.described(key=",".join(fields)), steps())).noting(notes)
     names = reading.facts.names or ()
     owners = [name if name in fields else name.rpartition("_")[0] for name in names]
-    reading = replace(reading, facts=replace(reading.facts, units=[units[field] for field in owners], time_unit="s"))
+    reading = reading.with_facts(units=[units[field] for field in owners], time_unit="s")
     homes = processor_folders(source.path) if region.decomposed else [source.path]
     parts = [[home / folder / region.name for home in homes] for folder in folders.values()]
     return with_all_digits(source, reading, owners, parts)
 
 
 def _reader(source: Source, region: Region) -> Any:
-    reader = import_module("vtkmodules.vtkIOParallel").vtkPOpenFOAMReader()
+    reader = vtk_class(source, "IOParallel", "POpenFOAMReader")()
     reader.SetFileName(str(source.path / "case.foam"))  # only its folder matters
     reader.SetCaseType(reader.DECOMPOSED_CASE if region.decomposed else reader.RECONSTRUCTED_CASE)
     reader.CreateCellToPointOff()

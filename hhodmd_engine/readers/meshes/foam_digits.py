@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +42,7 @@ def with_all_digits(
 
     note = f"Read in double precision, as they change by little beside their size: {listing(faint)}."
     values = write_values(source, blocks(), rounded.shape, float)
-    return Reading(values, replace(reading.facts, notes=[*reading.facts.notes, note]))
+    return Reading(values, reading.facts).noting(after=[note])
 
 
 def _barely_changes(values: Array) -> bool:

@@ -3,7 +3,9 @@
 import gzip
 import os
 import re
+import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +15,9 @@ from hhodmd_engine.schema.errors import DataError
 
 _BASE_UNITS = ("kg", "m", "s", "K", "mol", "A", "cd")
 _CELL_FIELD = re.compile(rb"\bclass\s+vol\w+Field\s*;")
-_DIMENSIONS = re.compile(rb"\bdimensions\s+\[([-\d.\s]+)\]")
+_DIMENSIONS = re.compile(rb"\bdimensions\s+\[([^\]]{0,200})\]")
+_POWERS = re.compile(rb"[-\d.\s]*")
+_HEADER_BYTES = 8192
 _OVERLAP = 1024  # between blocks, so that no directive is cut in two
 # VTK lets spaces, comments and quotes come between # and the directive, so all of these are looked at.
 _DIRECTIVE = re.compile(rb'#(?:\s{0,100}(?:/[/*]|["$]|s?include)|\s{100})')
@@ -33,13 +37,48 @@ def open_file(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def field_unit(path: Path) -> str | None:
     """The unit of a field on the cells, such as "m2 s-2"; None for any other file."""
-    with open_file(path) as file:
-        start = file.read(8192)
-    if not _CELL_FIELD.search(start):
+    if not _CELL_FIELD.search(start := _start(path)):
         return None
-    powers = match[1].decode().split() if (match := _DIMENSIONS.search(start)) else []
+    stated = match[1] if (match := _DIMENSIONS.search(start)) else b""
+    if not _POWERS.fullmatch(stated):
+        return " ".join(stated.decode(errors="replace").replace("^", "").split())
+    powers = stated.decode().split()
     pairs = zip(_BASE_UNITS, powers, strict=False)
     return " ".join(unit if power == "1" else f"{unit}{power}" for unit, power in pairs if power != "0")
+
+
+def _start(path: Path) -> bytes:
+    with open_file(path) as file:
+        return file.read(_HEADER_BYTES)
+
+
+def has_named_dimensions(path: Path | None) -> bool:
+    """Such as [m s^-1] or [velocity], which VTK cannot parse."""
+    match = None if path is None else _DIMENSIONS.search(_start(path))
+    return match is not None and not _POWERS.fullmatch(match[1])
+
+
+def with_plain_dimensions(source: Source, unneeded: set[str]) -> Source:
+    """A copy of the case whose fields have no dimensions, without those that are not needed."""
+    size = 0
+
+    def copy(original: str, target: str) -> None:
+        nonlocal size
+        with open_file(Path(original)) as file, Path(target).open("wb") as written:
+            block = _DIMENSIONS.sub(b"dimensions [0 0 0 0 0 0 0]", file.read(_HEADER_BYTES), 1)
+            while block:
+                source.check_size(size := size + written.write(block))
+                block = file.read(BLOCK_BYTES)
+
+    case, ignore = source.new_folder(), shutil.ignore_patterns(*unneeded, *(f"{name}.gz" for name in unneeded))
+    for folder in source.path.iterdir():
+        if folder.is_dir() and (folder.name == "system" or _READ_BY_VTK.fullmatch(folder.name)):
+            shutil.copytree(
+                folder, case / folder.name, ignore=ignore, copy_function=copy, ignore_dangling_symlinks=True
+            )
+    copied = replace(source, path=case, root=source.root and case)
+    check_case(copied)  # an include that climbs out of the case now leads elsewhere
+    return copied
 
 
 def has_macros(path: Path) -> bool:

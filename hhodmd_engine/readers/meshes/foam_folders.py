@@ -5,7 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
+from hhodmd_engine.schema.errors import listing
 
 _TIME_NAME = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _CASE_FOLDER = re.compile(rf"constant|system|processors?\d+.*|{_TIME_NAME.pattern}(\.orig)?")
@@ -19,15 +21,29 @@ class Region:
     decomposed: bool  # whether the processor folders are read, which is when they have more times
     times: dict[float, Path]  # in order; the folders are those of the case, or of its first processor
     collated_times: int  # how many are stored in the collated format, which VTK does not read
+    others: dict[str, list[float]]  # the times that are not read, by where they are
 
     @classmethod
     def of(cls, case: Path, name: str) -> "Region":
-        whole, parts = _times(case, name), _times(case / "processor0", name)
-        for part in case.glob("processor[1-9]*"):
-            parts = {time: parts[time] for time in parts.keys() & _times(part, name).keys()}
+        whole = _times(case, name)
+        each = [_times(home, name) for home in processor_folders(case)]
+        parts = {time: path for time, path in each[0].items() if all(time in other for other in each)} if each else {}
         decomposed = len(parts) > len(whole) or not (case / "constant" / name / "polyMesh").is_dir()
-        collated = max((len(_times(home, name)) for home in case.glob("processors[1-9]*")), default=0)
-        return cls(name, decomposed, dict(sorted((parts if decomposed else whole).items())), collated)
+        collated = [_times(home, name) for home in case.glob("processors[1-9]*")]
+        times = dict(sorted((parts if decomposed else whole).items()))
+        places = {"the case itself": [whole], "processor* folders": each, "collated folders": collated}
+        others = {place: sorted(set().union(*found) - times.keys()) for place, found in places.items()}
+        return cls(name, decomposed, times, max(map(len, collated), default=0), others)
+
+    def unread_times(self) -> list[str]:
+        return [
+            Caution(
+                f"Left out {len(times)} time(s) found only in {place}: {listing(map('{:g}'.format, times))}. "
+                "Run reconstructPar to bring every time together."
+            )
+            for place, times in self.others.items()
+            if times
+        ]
 
     def field_files(self, time: float) -> dict[str, Path]:
         return _field_files(self.times[time] / self.name)

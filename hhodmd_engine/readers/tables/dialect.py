@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from hhodmd_engine.schema.errors import DataError
 
 _COMMENT = re.compile(r'[ \t"]*(#(?!DIV/0!|N/A|VALUE!|REF!|NUM!|NAME\?|NULL!)|%|!|//)')  # but no spreadsheet error
-_MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none"}
+_MISSING = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"}
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)([ed][-+]?\d+|[-+]\d{3})?|nan|inf|infinity)", re.IGNORECASE)
 _FORTRAN_EXPONENT = re.compile(r"[dD]|(?<=\d)(?=[-+]\d{3}$)")  # 1.0D-3, and 1.0-100 where the E did not fit
 _GROUPED = {
@@ -18,6 +18,7 @@ _GROUPED = {
 }
 _SPACED = re.compile(r"[-+]?\d{1,3}([ '\u00a0\u202f]\d\d\d)+([.,]\d*)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)")
 _VECTOR = re.compile(r"\([-+\d][^\s()]*\s+[-+\d]")
 _CELLS_JUDGED = 50
 
@@ -44,6 +45,8 @@ class Dialect:
                 pass
         if is_missing(cell):
             return float("nan")
+        if clock := _TIME_OF_DAY.fullmatch(cell):
+            return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
         if is_date(cell):
             moment = datetime.fromisoformat(cell)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -75,7 +78,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell))
+    return bool(_DATE.fullmatch(cell) or _TIME_OF_DAY.fullmatch(cell))
 
 
 def _plain(cell: str) -> str:

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hhodmd_engine.readers.reading import component_names
 from hhodmd_engine.readers.tables.dialect import Dialect, is_comment, without_brackets
-from hhodmd_engine.readers.vocabulary import is_time
-from hhodmd_engine.schema.errors import DataError
+from hhodmd_engine.readers.vocabulary import is_crank_angle, is_time, seconds_in
 
 _LINES_TRIED = 30
 _MAX_NAME = 200
@@ -16,14 +15,15 @@ _PREFIX = re.compile(r"^\s*(?:[#%!]+|//)")
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+(?: [\[(][^\[\]()]*[\])](?!\S))?)')  # quoted, or with its unit: T [K]
 _GROUP = re.compile(r"\(([^()]*)\)|[^\s()]+")
 _FORCES = re.compile(r"\b(forces|moments?)\s*\(([\w ,]+)\)")
-_NAME_AND_UNIT = re.compile(r"(.*\S)(?:\s*\[(?!\d+\])([^\[\]]*)\]|\s\(([^()]*)\))")
-_TIME_AND_UNIT = re.compile(r"(\w+) ?[(/] ?(\w+)\)?")
-_TECPLOT_VARIABLES = re.compile(r'^[ \t]*variables[ \t]*=(.*(?:\n[ \t]*[",].*)*)', re.IGNORECASE | re.MULTILINE)
-_TECPLOT_NAME = re.compile(r'"([^"]*)"|([^\s,"]+(?: [\[(][^\[\]()]*[\])])?)')
-_TECPLOT_ZONE = re.compile(r"^[ \t]*zone\b", re.IGNORECASE | re.MULTILINE)
-_TECPLOT_BLOCKS = re.compile(r"\b(f|datapacking)\s*=\s*(fe)?block\b", re.IGNORECASE)
+_NAME_AND_UNIT = re.compile(
+    r"(?!(?:rms|max|bgs|relrms)\[)(.*\S)(?:\s*\[(?![\dijXYZ]\]|\d+\])([^\[\]]*)\]|[\s_]\(([^()]*)\))"
+)
+_TIME_AND_UNIT = re.compile(r"([\w -]*\w) ?[(/] ?(\w+)\)?")
+_NUMBERED = re.compile(r"(.+)\((\d+)\)")
+_AT_TIME = re.compile(r"\S+(?: \([^()]*\))?(?: @ \S+(?: [mun]?s(?!\S))?)?")  # COMSOL: u (m/s) @ t=0.1
 _UNIT = re.compile(
-    r"[\[(].*[\])]|.*[/^°%\ufffd].*|-|1|[mkµun]?(s|m|g|pa|w|j|n|v|a|hz|mol|bar)\d?|sec|seconds|min|h|k|c|deg.*|atm|ppm",
+    r"[\[(].*[\])]|.*[/^°%\ufffd].*|-|1|[mkµun]?(s|m|g|pa|w|j|n|v|a|hz|mol|bar)\d?|sec|seconds?|min|h|k|c|deg.*|atm|ppm"
+    r"|volts?|amp(ere)?s?",
     re.IGNORECASE,
 )
 
@@ -33,6 +33,11 @@ class Header:
     names: list[str]
     units: list[str]
     lines: tuple[int, ...]  # which of the lines it took up
+
+    @classmethod
+    def of(cls, names: Sequence[str], units: Sequence[str], width: int, lines: Iterable[int]) -> "Header":
+        blanks = [""] * width
+        return cls(_distinct([*names, *blanks][:width]), [*units, *blanks][:width], tuple(lines))
 
 
 def find_header(
@@ -52,35 +57,22 @@ def find_header(
         return None
 
     def rank(index: int) -> tuple[bool, bool, bool]:
-        timed = any(is_time(name_and_unit(cell)[0]) or cell == time_name for cell in rows[index])
+        named = (cell for cell in rows[index] if not seconds_in(cell))  # "second" may be the unit below a name
+        timed = any(is_time(name_and_unit(cell)[0]) or cell == time_name for cell in named)
         return timed, not _are_units(rows[index]), not is_comment(lines[index])
 
     chosen = max(full, key=rank)
-    names, units = _names_and_units(rows[chosen])
+    names, units = names_and_units(rows[chosen])
     for index in (chosen + 1, chosen - 1):
         if index in rows and _are_units(rows[index]):
             return Header(names, [cell.strip("[]() ") for cell in rows[index]], (chosen, index))
     return Header(names, units, (chosen,))
 
 
-def tecplot_header(lines: Sequence[str], width: int, name: str) -> Header | None:
-    """Tecplot lists the columns after VARIABLES =, over any number of lines. The ZONE lines below name none."""
-    text = "\n".join(lines)
-    if (listed := _TECPLOT_VARIABLES.search(text)) is None:
-        return None
-    cells = [quoted or word for quoted, word in _TECPLOT_NAME.findall(listed[1])]
-    if len(cells) != width and not _TECPLOT_ZONE.search(text):
-        return None
-    if len(cells) != width or _TECPLOT_BLOCKS.search(text):
-        raise DataError(
-            f"{name} is a Tecplot file whose lines do not each hold one point with its {len(cells)} variables. "
-            "Export it with POINT packing and a line for each point, or as CSV."
-        )
-    names, units = _names_and_units(cells)
-    return Header(names, units, tuple(range(text.count("\n", 0, listed.start()), len(lines))))
-
-
-def _names_and_units(cells: list[str]) -> tuple[list[str], list[str]]:
+def names_and_units(cells: list[str]) -> tuple[list[str], list[str]]:
+    numbered = [_NUMBERED.fullmatch(cell) for cell in cells]  # OpenSMOKE++: t[s](1) T[K](2)
+    if all(match and int(match[2]) == place for place, match in enumerate(numbered, 1)):
+        cells = [match[1] for match in numbered if match]
     names, units = map(list, zip(*map(name_and_unit, cells), strict=True))
     if len(set(names)) < len(set(cells)):  # T (inlet) and T (outlet)
         uses = Counter(names)
@@ -90,11 +82,11 @@ def _names_and_units(cells: list[str]) -> tuple[list[str], list[str]]:
 
 
 def name_and_unit(cell: str) -> tuple[str, str]:
-    """T [K] and T (K) have a unit, but CH2(S) and U[0] are names."""
+    """T [K] and T (K) have a unit, but CH2(S), U[0] and SU2's rms[Rho] are names."""
     cell = " ".join(cell.split())[:_MAX_NAME]
     if match := _NAME_AND_UNIT.fullmatch(cell):
         return match[1], (match[2] or match[3] or "").strip()
-    if (match := _TIME_AND_UNIT.fullmatch(cell)) and is_time(match[1]):
+    if (match := _TIME_AND_UNIT.fullmatch(cell)) and (is_time(match[1]) or is_crank_angle(match[1])):
         return match[1], match[2]
     return cell, ""
 
@@ -117,6 +109,7 @@ def _splits(line: str, dialect: Dialect, first_row: str) -> Iterator[list[str]]:
     yield Dialect(",").cells(text)
     yield [quoted or word for quoted, word in _WORD.findall(text)]
     yield text.split()
+    yield _AT_TIME.findall(text)
     yield re.split(r"\s\s+", text)
 
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import TextIO
 
-from hhodmd_engine.data.dataset import Caution
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.tables.dialect import (
     Dialect,
@@ -18,8 +18,8 @@ from hhodmd_engine.readers.tables.dialect import (
     is_missing,
     is_number,
 )
-from hhodmd_engine.readers.tables.header import find_header, name_and_unit, tecplot_header
-from hhodmd_engine.readers.vocabulary import is_time
+from hhodmd_engine.readers.tables.header import Header, find_header
+from hhodmd_engine.readers.tables.programs import known_header
 from hhodmd_engine.schema.errors import DataError, LimitError, listing
 
 MAX_LINE = 2**23  # characters, in a line and in all the lines above the numbers
@@ -43,16 +43,13 @@ class Layout:
     units: list[str]
     dates: list[bool]
     left_out: dict[str, str]  # a cell of each named column that holds no numbers
+    text_columns: list[int]  # where those are
+    late: frozenset[int]  # named columns that are empty so far; whatever is no number there is missing
 
-    def notes(self) -> list[str]:
-        separator = {None: "spaces", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}[
-            self.dialect.delimiter
-        ]
-        commas = ", with decimal commas" if self.dialect.decimal_comma else ""
-        notes = [f"Read as a table separated by {separator}{commas}; the numbers start on line {self.first_line + 1}."]
-        if self.left_out:
-            notes.append(Caution(f"Columns that do not start with numbers were left out: {listing(self.left_out)}."))
-        return notes
+    def note(self) -> str:
+        marks = {None: "spaces", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+        separator = marks[self.dialect.delimiter] + ", with decimal commas" * self.dialect.decimal_comma
+        return f"Read as a table separated by {separator}; the numbers start on line {self.first_line + 1}."
 
 
 def open_text(source: Source) -> TextIO:
@@ -67,8 +64,8 @@ def read_line(source: Source, file: TextIO) -> str:
     return line
 
 
-def find_layout(source: Source) -> Layout:
-    sample = dict(_sample(source))
+def find_layout(source: Source, sample: dict[int, str] | None = None) -> Layout:
+    sample = first_lines(source) if sample is None else sample
     content = {number: line for number, line in sample.items() if not is_comment(line)}
     with_digits = [line for line in content.values() if any(map(str.isdigit, line))]
     last_lines = with_digits[len(with_digits) // 2 :][-_ROWS_JUDGED:]
@@ -88,12 +85,12 @@ def find_layout(source: Source) -> Layout:
     above = [number for number in sample if number < first]
     full_row = next(line for line, cells in zip(last_lines, last_rows, strict=True) if len(cells) == width)
     lines = [sample[number] for number in above]
-    header = tecplot_header(lines, width, source.name)
+    header = known_header(lines, dialect, width)
     header = header or find_header(lines, dialect, full_row, columns, source.description.time_variable)
     if header is None:
-        _check_upright(source, rows[first])
         _check_untitled(source, rows.get(above[-1], []) if above else [], first, width)
     else:
+        _check_encoding(source, header)
         # A faulty first row is no title: it belongs with the numbers, where its fault is reported.
         below = above[max(header.lines) + 1 :]
         first = next((number for number in below if any(map(is_number, rows.get(number, [])))), first)
@@ -101,7 +98,9 @@ def find_layout(source: Source) -> Layout:
     numbers = [cell for cells in data for cell in cells if ("," in cell or "." in cell)]
     if any("," in cell for cell in numbers):
         dialect = find_decimal_mark(dialect, [n for n in numbers if is_number(n) and not is_date(n)], source.name)
-    unread = set(range(width)) - set(columns)
+    unread = [i for i in sorted(set(range(width)) - set(columns)) if header and header.names[i]]
+    late = frozenset(i for i in unread if all(map(is_missing, by_column[i])))
+    columns, unread = sorted({*columns, *late}), [i for i in unread if i not in late]
     return Layout(
         dialect=dialect,
         preamble=[sample[number] for number in above if number < first],
@@ -111,23 +110,38 @@ def find_layout(source: Source) -> Layout:
         names=None if header is None else [header.names[column] for column in columns],
         units=[header.units[column] if header else "" for column in columns],
         dates=[is_date(by_column[column][0]) for column in columns],
-        left_out={header.names[i]: by_column[i][0] for i in sorted(unread) if header.names[i]} if header else {},
+        left_out={header.names[i]: by_column[i][0] for i in unread} if header else {},
+        text_columns=unread,
+        late=late,
     )
 
 
-def _sample(source: Source) -> Iterator[tuple[int, str]]:
-    """The first lines that are not blank, by number."""
+def holds_rows(source: Source) -> bool:
+    """Whether a text is mostly numbers in a few of its lines at least, as a note is not."""
+    words = (
+        re.split(r"[\s,;|()]+", line[:1000].strip(' \t",;'))
+        for line in first_lines(source).values()
+        if not is_comment(line)
+    )
+    numeric = [[is_number(word.strip('"')) for word in line] for line in words]
+    return sum(line[0] or 2 * sum(line) > len(line) for line in numeric) >= min(3, max(1, len(numeric) - 1))
+
+
+def first_lines(source: Source, start: int = 0) -> dict[int, str]:
+    """Those that are not blank, by number."""
     count = characters = skipped = 0
-    for number, line in _lines(source):
+    sample = {}
+    for number, line in islice(_lines(source), start, None):
         if is_blank(line) or is_comment(line):
             skipped += len(line) + _LINE_COST
         else:
             count, characters = count + 1, characters + len(line)
         if not is_blank(line):
-            yield number, line
+            sample[number] = line
         enough = MAX_LINE if count < _FEWEST_LINES else _SAMPLE_CHARACTERS
         if count >= _SAMPLE_LINES or skipped > MAX_LINE or characters > enough:
-            return
+            break
+    return sample
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
@@ -156,9 +170,15 @@ def _is_data(cells: list[str], columns: list[int]) -> bool:
     return numeric[0] and 2 * sum(numeric) > len(numeric)
 
 
-def _check_upright(source: Source, first_row: list[str]) -> None:
-    if is_time(name_and_unit(first_row[0])[0]):
-        raise DataError(f"{source.name} has its times along a row. Transpose it, so that each row is a snapshot.")
+def _check_encoding(source: Source, header: Header) -> None:
+    """Bytes that are not UTF-8 do no harm in a comment, or in what the user's own names or units replace."""
+    given = source.description
+    cells = [*header.names * (given.names is None), *header.units * (given.units is None)]
+    if garbled := [cell for cell in cells if "\ufffd" in cell]:
+        raise DataError(
+            f"{source.name} is not in the UTF-8 encoding, so {listing(garbled, most=4)} in its header cannot be read. "
+            "Save it as UTF-8 (in Excel, as CSV UTF-8), or give names and units."
+        )
 
 
 def _check_untitled(source: Source, line_above: list[str], first: int, width: int) -> None:

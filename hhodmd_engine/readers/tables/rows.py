@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from hhodmd_engine.readers.source import Source
-from hhodmd_engine.readers.tables.dialect import is_blank, is_comment, is_number, without_brackets
+from hhodmd_engine.readers.tables.dialect import is_blank, is_comment, is_missing, is_number, without_brackets
 from hhodmd_engine.readers.tables.layout import Layout, open_text, read_line
 from hhodmd_engine.runtime.arrays import Reals
 from hhodmd_engine.schema.errors import DataError
@@ -17,10 +19,13 @@ _ROWS_COMPARED = 12
 
 
 class Rows:
-    """Iterates over blocks of (row, column), for the columns that hold numbers."""
+    """Iterates over blocks of (row, column), for the layout's columns. Any of text among them are numbered."""
 
     def __init__(self, source: Source, layout: Layout) -> None:
         self._source, self._layout = source, layout
+        self.labels: dict[int, dict[str, int]] = {
+            column: {} for column in layout.text_columns if column in layout.columns
+        }
         self._preamble = set(layout.preamble)  # a restarted solver writes it again
         self._footer: tuple[int, str] | None = None  # a line of text, which is a fault if more numbers follow
 
@@ -62,15 +67,27 @@ class Rows:
         with suppress(ValueError):
             return self._load(lines)
         with suppress(ValueError):
-            return self._load([line for line in lines if not (is_blank(line) or is_comment(line))])
+            return self._load([self._with_nan(line) for line in lines if not (is_blank(line) or is_comment(line))])
         return None
+
+    def _with_nan(self, line: str) -> str:
+        """In its empty cells, which NumPy refuses."""
+        if (mark := self._layout.dialect.delimiter) is None or '"' in line:
+            return line
+        return f"{mark}{line}{mark}".replace(2 * mark, f"{mark}nan{mark}").replace(2 * mark, f"{mark}nan{mark}")[1:-1]
+
+    def _label_number(self, column: int, cell: str) -> int:
+        return self.labels[column].setdefault(cell.strip(), len(self.labels[column]))
 
     def _load(self, lines: list[str]) -> Reals:
         layout, delimiter = self._layout, self._layout.dialect.delimiter
         if not any(line.strip() for line in lines):
             return np.empty((0, len(layout.columns)))
         some = layout.columns if len(layout.columns) < layout.width else None
-        block = np.loadtxt(lines, delimiter=delimiter, usecols=some, comments=None, quotechar='"', ndmin=2)
+        labels: Any = {column: partial(self._label_number, column) for column in self.labels} or None
+        block = np.loadtxt(
+            lines, delimiter=delimiter, usecols=some, converters=labels, comments=None, quotechar='"', ndmin=2
+        )
         # With usecols, NumPy does not notice a row whose extra cell shifts the others.
         widths = {len(line.split(delimiter)) for line in lines if line} if some else {block.shape[1]}
         if widths != {layout.width}:
@@ -93,16 +110,26 @@ class Rows:
 
     def _row(self, cells: list[str], number: int, is_unfinished: bool) -> list[float]:
         layout = self._layout
+        lacks_only_late = layout.late.issuperset(column for column in layout.columns if column >= len(cells))
+        # OpenFOAM starts its residuals with one N/A for each field, though a vector has several columns.
+        if not is_unfinished and (lacks_only_late or (cells[1:] and all(map(is_missing, cells[1:])))):
+            cells = cells + [""] * (layout.width - len(cells))
         if len(cells) <= layout.columns[-1] or any(cells[layout.width :]):
             evidence = f"has {len(cells)} cell(s), and the other rows have {layout.width}"
             if is_unfinished and len(cells) < layout.width:
                 raise self._source.truncated(f"its last line, {number}, {evidence}")
             raise self._fault(number, evidence)
-        row = []
+        row: list[float] = []
         for position, column in enumerate(layout.columns):
             try:
-                row.append(layout.dialect.number(cells[column]))
+                is_label = column in self.labels
+                row.append(
+                    self._label_number(column, cells[column]) if is_label else layout.dialect.number(cells[column])
+                )
             except ValueError:
+                if column in layout.late:
+                    row.append(np.nan)
+                    continue
                 name = repr(layout.names[position]) if layout.names else column + 1
                 evidence = f"has {cells[column]!r:.40} in column {name}, which is not a number"
                 if is_unfinished and column == len(cells) - 1:

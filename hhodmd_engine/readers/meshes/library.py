@@ -1,0 +1,48 @@
+"""VTK, which is an optional extra, and how it reports a bad file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.schema.errors import DataError
+
+# The reader of legacy .vtk files only warns of missing data.
+_FAULT = re.compile(r"ERROR: [^\n]*\n(?:\w+ \(\w+\): )?(.+?)(?:\n\n|$)|(Error reading [^\n]*)", re.DOTALL)
+
+
+def pyvista(source: Source) -> Any:
+    try:
+        return import_module("pyvista")
+    except ImportError:
+        raise DataError(
+            f"Reading {source.name} needs VTK, which is not installed. Install it with: pip install 'hhodmd[vtk]'"
+        ) from None
+
+
+def vtk_class(source: Source, module: str, name: str) -> Any:
+    pyvista(source)
+    return getattr(import_module(f"vtkmodules.vtk{module}"), f"vtk{name}")
+
+
+@contextmanager
+def vtk_errors(source: Source, what: str) -> Iterator[None]:
+    """VTK reports a bad file in its log, and carries on with whatever it has."""
+    windows, log = (
+        vtk_class(source, "CommonCore", "OutputWindow"),
+        vtk_class(source, "CommonCore", "StringOutputWindow")(),
+    )
+    window = windows.GetInstance()
+    windows.SetInstance(log)
+    try:
+        with pyvista(source).vtk_verbosity("off"):
+            yield
+    finally:
+        windows.SetInstance(window)
+        if fault := _FAULT.search(log.GetOutput()):
+            cause = " ".join((fault[1] or fault[2]).split())
+            cause = cause.replace(f"{source.path if source.path.is_dir() else source.path.parent}/", "")
+            cause = cause.replace(str(source.scratch), "")
+            raise DataError(f"{what} is truncated or damaged ({cause:.300}). Copy or write it again.")

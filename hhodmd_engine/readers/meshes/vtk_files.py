@@ -1,0 +1,123 @@
+"""VTK's own files, XML and legacy, each of which is one snapshot or a piece of one."""
+
+import re
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from xml.etree import ElementTree
+
+from hhodmd_engine.readers.folder_files import referred, sized
+from hhodmd_engine.readers.limits import check_nesting
+from hhodmd_engine.readers.meshes.fields import Step, mesh_snapshots
+from hhodmd_engine.readers.meshes.library import vtk_class, vtk_errors
+from hhodmd_engine.readers.meshes.pieces import Mesh, leaves, to_numpy
+from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.signatures import ends_its_last_line, head
+from hhodmd_engine.readers.snapshots import Snapshot
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.vocabulary import is_time
+from hhodmd_engine.runtime.index_files import index_bytes
+from hhodmd_engine.schema.errors import DataError
+
+_GRIDS = {"u": "UnstructuredGrid", "s": "StructuredGrid", "i": "ImageData", "r": "RectilinearGrid", "p": "PolyData"}
+# The XML reader for each suffix; each refuses a file of another type. _LISTS name other files.
+_LISTS = {".vtm": "MultiBlockData"} | {f".pvt{letter}": f"P{grid}" for letter, grid in _GRIDS.items()}
+_XML_READERS = _LISTS | {f".vt{letter}": grid for letter, grid in _GRIDS.items()}
+SUFFIXES = {".vtk", *_XML_READERS}
+_DECLARED = re.compile(rb'(NumberOf(?:Points|Cells)|Extent)\s*=\s*["\']([-\d\s]{1,120})["\']')
+
+
+def read(source: Source) -> Reading:
+    raise DataError(
+        f"{source.name} is one VTK file, so one snapshot. Send the .pvd or .series with its files, or the numbered "
+        "files, as a folder, zip or tar."
+    )
+
+
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    steps = [[file.path] for file in files]
+    return step_snapshots(checked(files[0], steps), steps)
+
+
+def step_snapshots(source: Source, steps: list[list[Path]]) -> Iterator[Snapshot]:
+    """Each step has a file for each of its pieces, which `checked` has passed."""
+
+    def loaded() -> Iterator[Step]:
+        for paths in source.each(steps):
+            pieces = [_load(source, path) for path in paths]
+            yield paths[0].name, _stated_time(pieces[0]), pieces
+
+    return mesh_snapshots(source, loaded())
+
+
+def _stated_time(data: Mesh) -> float | None:
+    """VTK's writers and foamToVTK call it TimeValue, and VisIt TIME."""
+    for holder in (data, *(mesh for _, mesh in leaves(data))):
+        fields = holder.GetFieldData()
+        for array in map(fields.GetArray, range(fields.GetNumberOfArrays())):
+            if array is not None and is_time(array.GetName() or "") and array.GetNumberOfValues() == 1:
+                return float(str(to_numpy(array)[0]))
+    return None
+
+
+def parse_list(source: Source, path: Path) -> ElementTree.Element:
+    if b"<!ENTITY" in (text := index_bytes(path)):
+        raise DataError(f"{source.name} has a list of files with XML entities. Write it as VTK does.")
+    return ElementTree.fromstring(text)
+
+
+def checked(source: Source, steps: list[list[Path]]) -> Source:
+    """Follow every reference before VTK does, and weigh the sizes that the files declare against their own."""
+    files = set()
+    pending, count, size = [(path, 0) for paths in steps for path in paths], 0, 0
+    while pending:
+        path, depth = pending.pop()
+        check_nesting(depth, source.name)
+        source.check_members(count := count + 1)
+        if path.suffix.lower() not in SUFFIXES:
+            raise DataError(f"{source.name} names {path.name}, which is not a VTK data file such as .vtu or .vts.")
+        if path.suffix.lower() in _LISTS:
+            names = [item.get(key) for item in parse_list(source, path).iter() for key in ("file", "Source")]
+            for name in filter(None, names):
+                if "\\" in name:  # VTK would open another file than the one checked here
+                    raise DataError(f"{path.name} names {name!r:.200} with a backslash. Write it with slashes.")
+                pending.append((referred(source, path, name), depth + 1))
+        files.add(path.resolve())
+        size += _declared_values(path)
+    source = sized(source, list(files))
+    source.check_size(size)
+    return source
+
+
+def _declared_values(path: Path) -> int:
+    counts = [0]
+    for name, text in _DECLARED.findall(head(path)):
+        numbers = [int(number) for number in text.split()]
+        ranges = zip(numbers[::2], numbers[1::2], strict=False)
+        counts.append(prod(high - low + 1 for low, high in ranges) if name == b"Extent" else sum(numbers))
+    return max(counts)
+
+
+def _load(source: Source, path: Path) -> Mesh:
+    """Not pyvista.read, which only logs a reader's errors."""
+    if (kind := _XML_READERS.get(path.suffix.lower())) is not None:
+        reader = vtk_class(source, "IOXML", f"XML{kind}Reader")()
+    else:
+        _check_last_line(source.at(path, path.name))
+        reader = vtk_class(source, "IOLegacy", "DataSetReader")()
+        reader.ReadAllScalarsOn()
+        reader.ReadAllVectorsOn()
+        reader.ReadAllTensorsOn()
+        reader.ReadAllFieldsOn()
+    reader.SetFileName(str(path))
+    with vtk_errors(source.at(path, path.name), path.name):
+        reader.Update()
+    if (output := reader.GetOutputDataObject(0)) is None:
+        raise source.at(path, path.name).truncated("it holds no mesh")
+    return output
+
+
+def _check_last_line(source: Source) -> None:
+    """VTK makes up the rest of an ASCII array that breaks off within a line."""
+    if not ends_its_last_line(source.path) and re.search(rb"\nASCII\s", head(source.path), re.IGNORECASE):
+        raise source.truncated("its last line is not finished")

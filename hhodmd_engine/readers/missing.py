@@ -1,0 +1,179 @@
+"""Values that a file lacks: scattered ones are filled in, and what lacks too many is left out. All are counted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.data.dataset import Caution, Dataset
+from hhodmd_engine.readers.reading import Mapped, Reading
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.values import blocks_of, holds_nan, tile_shape, tiles, write_values
+from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.schema.errors import DataError, listing
+
+MOST_FILLED = 0.2  # of a variable's values
+_MOST_MISSING = 0.5  # of a point's snapshots, and of a variable's points
+_LONGEST_GAP, _LONGEST_GAP_SHARE = 5, 0.01  # in snapshots, or of the record if that is more
+_FEWEST_UNWRITTEN = 8  # a record may well end in fewer zeros than this
+
+
+def completed(source: Source, reading: Reading, dataset: Dataset) -> tuple[Dataset, Mapped]:
+    """The dataset with NaN only at points that are masked at every time, and where its values now lie."""
+    dataset = _without_blank_ends(source, dataset, reading.facts.unwritten)
+    values = reading.values.viewed(dataset.values)
+    if not _has_nan(reading.values):
+        return dataset, values
+    gaps = _Gaps.of(dataset.values)
+    faults = {name: fault for name, row in dataset.rows.items() if (fault := gaps.fault(row, dataset))}
+    described = listing((f"{name} {fault}" for name, fault in faults.items()), most=4)
+    if len(faults) == len(dataset.rows):
+        raise DataError(
+            f"{source.name} lacks too many values: {described}. Up to {MOST_FILLED:.0%} are filled in, in gaps of up "
+            f"to {gaps.longest_filled} snapshots. Fill them, or cut the file down to what is complete."
+        )
+    rows = {name: row for name, row in dataset.rows.items() if name not in faults}
+    notes = [Caution(f"Left out {listing(faults)}, for lack of values: {described}.")] if faults else []
+    if gaps.partial[list(rows.values())].any():
+        values = _own_copy(source, reading.values, values)
+        _fill(values, gaps)
+        notes += gaps.notes(rows)
+    units = {name: unit for name, unit in dataset.units.items() if name in rows}
+    return replace(dataset, values=values.array, rows=rows, units=units, notes=(*dataset.notes, *notes)), values
+
+
+def _has_nan(values: Mapped) -> bool:
+    if values.has_nan is None and values.array.dtype.kind in "fc":
+        return any(map(holds_nan, blocks_of(values.array.ravel(order="K"))))
+    return bool(values.has_nan)
+
+
+def _without_blank_ends(source: Source, dataset: Dataset, unwritten: complex | None) -> Dataset:
+    values, count = dataset.values, len(dataset.stamps)
+
+    def first_with_values(steps: range, blank: complex | None) -> int | None:
+        for step in steps:
+            snapshot = values[..., step]
+            # One number usually decides, and a whole snapshot may be spread over the whole file.
+            for part in (snapshot[(0,) * snapshot.ndim], snapshot):
+                if not (np.isnan(part) | (part == blank)).all():
+                    return step
+        return None
+
+    if (start := first_with_values(range(count), None)) is None:
+        raise DataError(f"Every value in {source.name} is missing. Check that it was written in full.")
+    backwards = range(count - 1, start - 1, -1)
+    last = first_with_values(backwards, unwritten)
+    if last is None or values[..., last + 1 :].size < _FEWEST_UNWRITTEN:
+        last = first_with_values(backwards, None) or start
+    ends = {"first": start, "last": count - 1 - last}
+    notes = [
+        Caution(f"Left out the {end} {length} of {count} snapshots, which are blank or were never written.")
+        for end, length in ends.items()
+        if length
+    ]
+    kept = slice(start, last + 1)
+    return replace(dataset, values=values[..., kept], stamps=dataset.stamps[kept], notes=(*dataset.notes, *notes))
+
+
+@dataclass(frozen=True)
+class _Gaps:
+    """For each (variable, space...): how many of its snapshots are missing, and whether they can be filled in."""
+
+    missing: Array
+    fillable: Array
+    count: int
+    longest_filled: int
+
+    @classmethod
+    def of(cls, values: Array) -> "_Gaps":
+        count = values.shape[-1]
+        longest_filled = max(_LONGEST_GAP, int(_LONGEST_GAP_SHARE * count))
+        missing, fillable = np.zeros(values.shape[:-1], np.int64), np.zeros(values.shape[:-1], bool)
+        for index in _histories(values):
+            absent = np.isnan(values[index])
+            missing[index] = lacking = absent.sum(axis=-1)
+            few = (lacking > 0) & (lacking <= _MOST_MISSING * count)
+            before, after = _neighbours(absent[few])
+            fillable[index][few] = (after - before - 1).max(axis=-1, initial=0) <= longest_filled
+        return cls(missing, fillable, count, longest_filled)
+
+    @property
+    def partial(self) -> Array:
+        return (self.missing > 0) & (self.missing < self.count)
+
+    def fault(self, row: int, dataset: Dataset) -> str | None:
+        """Why a variable cannot be used."""
+        missing, fillable = np.atleast_1d(self.missing[row]), np.atleast_1d(self.fillable[row])
+        measured, usable = (missing < self.count).sum(), ((missing == 0) | fillable).sum()
+        if not measured:
+            return "has no values"
+        if usable >= _MOST_MISSING * measured and missing[fillable].sum() <= MOST_FILLED * usable * self.count:
+            return None
+        worst = np.where(missing < self.count, missing, 0).argmax()
+        history = dataset.values[row][np.unravel_index(worst, dataset.space)]
+        share = missing[missing < self.count].sum() / (measured * self.count)
+        return f"lacks {share:.0%}, from snapshot {np.isnan(history).argmax()} on"
+
+    def notes(self, rows: dict[str, int]) -> list[Caution]:
+        filled, masked = self.missing * self.fillable, self.partial & ~self.fillable
+        total, kept, notes = self.count * self.missing[0].size * len(rows), list(rows.values()), []
+        if count := int(filled[kept].sum()):
+            names = listing(f"{filled[row].sum()} of {name}" for name, row in rows.items() if filled[row].any())
+            notes.append(
+                Caution(
+                    f"{count} missing values ({count / total:.1%}) were filled in by interpolation in time: {names}."
+                )
+            )
+        if count := int(masked[kept].any(axis=0).sum()):
+            names = listing(name for name, row in rows.items() if masked[row].any())
+            notes.append(Caution(f"{count} point(s) of {names} lack too many values to fill in, and were masked."))
+        return notes
+
+
+def _histories(values: Array) -> Iterator[tuple[slice, ...]]:
+    """Boxes of points with all their snapshots, as close together in memory as can be."""
+    order = sorted(range(values.ndim - 1), key=lambda axis: -values.strides[axis])
+    shape = [values.shape[axis] for axis in order]
+    for index in tiles(shape, tile_shape(shape, [1] * len(shape), values.shape[-1] * values.itemsize)):
+        yield tuple(index[order.index(axis)] for axis in range(len(order)))
+
+
+def _neighbours(absent: Array) -> tuple[Array, Array]:
+    """The nearest snapshots with a value, at or before and at or after each; -1 or the count where there is none."""
+    count = absent.shape[-1]
+    steps = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
+    before = np.maximum.accumulate(np.where(absent, -1, steps), axis=-1)
+    after = np.minimum.accumulate(np.where(absent, count, steps)[:, ::-1], axis=-1)[:, ::-1]
+    return before, after
+
+
+def _own_copy(source: Source, whole: Mapped, part: Mapped) -> Mapped:
+    """`part` in a file that may be changed, which the user's may not."""
+    if whole.path.resolve().is_relative_to(source.scratch):
+        return part
+    flat = whole.array.ravel(order="K")
+    copy = write_values(source, blocks_of(flat), flat.shape, flat.dtype)
+    moved = replace(part, path=copy.path, offset=copy.offset + part.offset - whole.offset)
+    return replace(moved, array=_view(moved, writable=False))
+
+
+def _view(values: Mapped, *, writable: bool) -> Array:
+    like, content = values.array, np.memmap(values.path, mode="r+" if writable else "r")
+    return np.ndarray(like.shape, like.dtype, content, values.offset, like.strides)
+
+
+def _fill(values: Mapped, gaps: _Gaps) -> None:
+    """A straight line across each gap, and the nearest value at an end of the record."""
+    array, unfillable = _view(values, writable=True), gaps.partial & ~gaps.fillable
+    for index in _histories(array):
+        box, chosen = array[index], gaps.fillable[index]
+        box[unfillable[index]] = np.nan
+        histories = box[chosen]
+        absent = np.isnan(histories)
+        points, steps = np.nonzero(absent)
+        before, after = (nearest[absent] for nearest in _neighbours(absent))
+        before, after = np.where(before < 0, after, before), np.where(after == gaps.count, before, after)
+        left, right = histories[points, before], histories[points, after]
+        histories[absent] = left + (right - left) * (steps - before) / np.maximum(after - before, 1)
+        box[chosen] = histories

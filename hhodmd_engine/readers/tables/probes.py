@@ -1,0 +1,94 @@
+"""Fields at probes whose positions stand above the numbers: OpenFOAM's probes, and Nek5000's history points."""
+
+import re
+from itertools import islice
+
+import numpy as np
+
+from hhodmd_engine.data.dataset import Caution
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.readers.reading import Facts, Reading, component_names
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.tables.clock import check_distinct, times_of
+from hhodmd_engine.readers.tables.dialect import Dialect, is_number
+from hhodmd_engine.readers.tables.layout import Layout, find_layout, first_lines, open_text
+from hhodmd_engine.readers.tables.table import Table
+from hhodmd_engine.readers.values import blocks_of, write_values
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.errors import DataError, listing
+
+_PROBE = re.compile(r"#\s*Probe\s+(\d+)\s+\((\S+) (\S+) ([^\s)]+)\)(.*Not Found)?")
+_OLD_AXIS = re.compile(r"#\s*[xyz]((?:\s+[-+.\deE]+)+)\s*")
+_OUTSIDE_MESH = -1e299  # OpenFOAM writes -1e300 for these
+_NEK_COUNT = re.compile(r"\s*([1-9]\d{0,6})\s*(!.*)?")
+
+
+def foam_probes(layout: Layout) -> tuple[Reals, list[int]] | None:
+    """The positions that an OpenFOAM header lists, and which of them it did not find in the mesh."""
+    if matches := [match for line in layout.preamble if (match := _PROBE.match(line))]:
+        return np.array([match.groups()[1:4] for match in matches], float), [i for i, m in enumerate(matches) if m[5]]
+    axes = [match[1].split() for line in layout.preamble if (match := _OLD_AXIS.fullmatch(line))]
+    return (np.array(axes, float).T, []) if len(axes) == 3 and len(set(map(len, axes))) == 1 else None
+
+
+def read_foam(source: Source, layout: Layout, first_row: str, field: str) -> Reading:
+    """(time, component, probe) of one field. By its settings, OpenFOAM writes or omits the probes outside the mesh."""
+    points, lost = foam_probes(layout) or (np.empty((0, 3)), [])
+    written, notes = first_row.count("(") or len(layout.columns) - 1, []
+    if lost and written == len(points) - len(lost):
+        points = np.delete(points, lost, axis=0)
+        notes.append(Caution(f"Left out probe {listing(lost)}, which OpenFOAM did not find in the mesh."))
+    if written != len(points) or not written:
+        raise DataError(
+            f"{source.name} lists {len(points)} probes, but has values for {written}. Send it as OpenFOAM wrote it."
+        )
+    table = Table.parse(source, layout)
+    check_distinct(table, times := times_of(table, 0))
+    blocks = (np.where(block < _OUTSIDE_MESH, np.nan, block) for block in blocks_of(table.rows[:, 1:]))
+    values = write_values(source, blocks, (len(times), written, (len(layout.columns) - 1) // written), float)
+    if (outside := np.flatnonzero(np.isnan(values.array[-1, :, 0]))).size:
+        notes.append(Caution(f"Masked probe {listing(outside)}, which is outside the mesh."))
+    facts = Facts(
+        notes=[f"Read as OpenFOAM probes at {written} points.", *notes],
+        axes=(0, 1),
+        names=component_names(field, values.array.shape[-1]),
+        times=times,
+        time_unit="s",
+        geometry=Geometry(points=points, labels=("x [m]", "y [m]", "z [m]")),
+    )
+    return Reading(values.viewed(values.array.swapaxes(1, 2)), facts)
+
+
+def read_nek(source: Source, sample: dict[int, str]) -> Reading | None:
+    """None unless it has a count of points, their positions, and then a row for each point at each time."""
+    start, *lines = [*sample.values(), ""]
+    if not (counted := _NEK_COUNT.fullmatch(start)) or len(lines) <= 2:
+        return None
+    count, plain = int(counted[1]), Dialect(None)
+    listed = [plain.cells(line.replace(",", " ")) for line in lines[:-1][:count]]
+    if set(map(len, listed)) not in ({2}, {3}) or not all(is_number(cell) for cells in listed for cell in cells):
+        return None
+    body, dimensions = first_lines(source, count + 1), len(listed[0])
+    if not body or len(plain.cells(next(iter(body.values())))) <= max(dimensions, 2):
+        return None
+    table = Table.parse(source, find_layout(source, body))
+    times = times_of(table, 0)
+    if (times[:count] != times[0]).any():
+        return None
+    if len(times) % count or (times.reshape(-1, count) != times[::count, None]).any():
+        raise source.truncated(f"not every time has a row for each of its {count} history points")
+    with open_text(source) as file:
+        positions = [
+            [plain.number(cell) for cell in line.replace(",", " ").split()] for line in islice(file, 1, count + 1)
+        ]
+    width = len(table.names) - 1
+    names = [*"uvw"[:dimensions], "p", "T", *(f"s{index}" for index in range(1, width))][:width]
+    values = table.written(range(1, width + 1))
+    facts = Facts(
+        notes=[f"Read as Nek5000 history points at {count} points, with the fields in their usual order."],
+        axes=(0, 1),
+        names=names,
+        times=times[::count],
+        geometry=Geometry(points=np.array(positions), labels=tuple("xyz"[:dimensions])),
+    )
+    return Reading(values.viewed(values.array.reshape(-1, count, width).swapaxes(1, 2)), facts)

@@ -1,0 +1,140 @@
+"""The headers of programs that do not simply put a name above each column, and what they state about time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hhodmd_engine.readers.tables.dialect import Dialect
+from hhodmd_engine.readers.tables.header import Header, name_and_unit, names_and_units
+from hhodmd_engine.readers.vocabulary import is_sampling_rate, is_time, seconds_in
+
+_QUOTED = re.compile(r'"([^"]*)"')
+_TECPLOT_VARIABLES = re.compile(
+    r'(?:^|(?<=" ))[ \t]*variables[ \t]*=(.*(?:\n[ \t]*[",].*)*)', re.IGNORECASE | re.MULTILINE
+)
+_TECPLOT_NAME = re.compile(r'"([^"]*)"|([^\s,"]+(?: [\[(][^\[\]()]*[\])])?)')
+_INSIGHT_NAME = re.compile(r"([XYZUVW]) (m|mm|cm|pixels?|[mc]?m/s)")
+_DAVIS_COLUMNS = {4: "x y u v", 5: "x y u v w", 6: "x y z u v w"}
+_SETTING = re.compile(
+    r'[\s#%!"]*([A-Za-z][^,;:=\t"]*?)["\s]*[,;:=\t]["\s]*([-+]?\d+(?:[.]\d*)?(?:[eE][-+]?\d+)?)(?![\d:./-])[\s,;"]*([^\s,;"]*)'
+)
+# Not dt, which in a comment is often the solver's step rather than that of the rows.
+_INTERVAL = re.compile(r"sampl(e|ing)[-_ ]?(interval|period)|delta_x|(x[-_ ]?)?increment", re.IGNORECASE)
+_RATE_UNIT = re.compile(r"([kMG]?)(?:Hz|Sa?/s)|")
+
+
+def known_header(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    """`lines` are all those above the numbers."""
+    for find in (_tecplot, _converge, _davis, _rigol, _labview, _fluent_plot):
+        if lines and (header := find(lines, dialect, width)):
+            return header
+    return None
+
+
+def tecplot_columns(text: str) -> tuple[list[str], list[str]]:
+    """The names and units after VARIABLES =, over any number of lines."""
+    listed = _TECPLOT_VARIABLES.search(text)
+    cells = []
+    for quoted, word in _TECPLOT_NAME.findall(listed[1] if listed else ""):
+        if word.upper() in ("DATASETAUXDATA", "ZONE"):  # Insight writes the whole header on one line
+            break
+        cells.append(f"{match[1]} [{match[2]}]" if (match := _INSIGHT_NAME.fullmatch(quoted)) else quoted or word)
+    return names_and_units(cells) if cells else ([], [])
+
+
+def _tecplot(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    """A table that borrows Tecplot's header, with no zone."""
+    names, units = tecplot_columns("\n".join(lines))
+    return Header.of(names, units, width, range(len(lines))) if len(names) == width else None
+
+
+def _converge(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    """Below "# column 1 2 3" come the parts of each name, line by line, and its unit in brackets on any of them."""
+    start = next((index for index, line in enumerate(lines) if re.match(r"#\s*column\s+1\s+2\b", line)), None)
+    rows = [] if start is None else [cells for line in lines[start + 1 :] if len(cells := line[1:].split()) == width]
+    if not rows:
+        return None
+    columns = [[cell for cell in cells if cell != "(none)"] for cells in zip(*rows, strict=True)]
+    names = ["_".join(cell for cell in cells if not cell.startswith("(")) for cells in columns]
+    units = [next((cell[1:-1] for cell in cells if cell.startswith("(")), "") for cells in columns]
+    return Header.of(names, units, width, range(len(lines)))
+
+
+def is_davis(lines: Sequence[str]) -> bool:
+    return any(line.startswith("#DaVis") and "vector" in line for line in lines[:1])
+
+
+def _davis(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    """Its first line ends in the quantity and unit of each axis, and then of the vectors."""
+    if not is_davis(lines) or width not in _DAVIS_COLUMNS:
+        return None
+    names, stated = _DAVIS_COLUMNS[width].split(), _QUOTED.findall(lines[0])[1::2] or [""]
+    return Header.of(names, [stated[0 if name in "xyz" else -1] for name in names], width, [0])
+
+
+def _rigol_rows(lines: Sequence[str]) -> list[tuple[str, str]]:
+    """X,CH1,Start,Increment above Sequence,Volt,-0.4,0.004, paired."""
+    if len(lines) < 2 or ",Start,Increment" not in lines[-2]:
+        return []
+    return list(zip(*(Dialect(",").cells(line) for line in lines[-2:]), strict=False))
+
+
+def _rigol(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    if not (pairs := [pair for pair in _rigol_rows(lines) if pair[0] not in ("Start", "Increment", "")]):
+        return None
+    names, units = zip(*pairs[1:], strict=True) if pairs[1:] else ((), ())
+    return Header.of(["Sequence", *names], ["", *units], width, range(len(lines)))
+
+
+def _labview(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    """The last column, Comment, is named but need not be written."""
+    if not (lines[0].startswith("LabVIEW Measurement") and lines[-1].startswith("X_Value")):
+        return None
+    settings = {cells[0]: cells[1:] for cells in map(dialect.cells, lines)}
+    is_timed = settings.get("X_Dimension", ["Time"])[0] == "Time" and settings.get("X_Columns", [""])[0] != "No"
+    clock = ("Time", "s") if is_timed else ("", "")
+    units = [clock[1], *settings.get("Y_Unit_Label", [])]
+    pairs = zip(dialect.cells(lines[-1]), [*units, *[""] * width], strict=False)
+    names, units = map(list, zip(*(clock if pair[0] == "X_Value" else pair for pair in pairs), strict=True))
+    return Header.of([name for name in names if name != "Comment"], units, width, range(len(lines)))
+
+
+def _fluent_plot(lines: Sequence[str], dialect: Dialect, width: int) -> Header | None:
+    labels = next((_QUOTED.findall(line) for line in lines if line.startswith("(labels ")), [])
+    return Header.of(*names_and_units(labels), width, range(len(lines))) if len(labels) == width else None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    start: float
+    step: float  # in seconds
+
+
+def stated_sampling(lines: Sequence[str]) -> Sampling | None:
+    """What an instrument says above a table that has no column of times."""
+    with suppress(KeyError, ValueError):
+        scope = dict(_rigol_rows(lines))
+        return Sampling(float(scope["Start"]), float(scope["Increment"]))
+    for name, value, unit in _settings(lines):
+        if value > 0 and _INTERVAL.fullmatch(name) and (seconds := seconds_in(unit) if unit[:1].isalpha() else 1):
+            return Sampling(0.0, value * seconds)
+        if value > 0 and is_sampling_rate(name) and (prefix := _RATE_UNIT.fullmatch(unit)):
+            return Sampling(0.0, 1 / (value * 1000 ** " kMG".index(prefix[1] or " ")))
+    return None
+
+
+def stated_time(lines: Sequence[str]) -> tuple[float, str] | None:
+    """Of one snapshot, as in "# time = 0.004 s"."""
+    found = ((value, unit if seconds_in(unit) else "") for name, value, unit in _settings(lines) if is_time(name))
+    return next(found, None)
+
+
+def _settings(lines: Sequence[str]) -> Iterator[tuple[str, float, str]]:
+    """The lines that give one name a number, and its unit after either of them."""
+    for line in lines:
+        if match := _SETTING.match(
+            line[:200].replace(",", ".") if re.search(r"[;\t=] ?-?\d+,\d", line) else line[:200]
+        ):
+            name, unit = name_and_unit(match[1])
+            yield name, float(match[2]), unit or match[3]

@@ -1,0 +1,151 @@
+"""ASCII Tecplot: zones that are snapshots or their pieces, or a table of signals under Tecplot's header."""
+
+import mmap
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from hhodmd_engine.data.dataset import Caution
+from hhodmd_engine.readers.meshes.fields import cell_facts
+from hhodmd_engine.readers.meshes.library import vtk_class, vtk_errors
+from hhodmd_engine.readers.reading import Facts, Reading
+from hhodmd_engine.readers.snapshots import Snapshot, join
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.tables.clock import named_clock
+from hhodmd_engine.readers.tables.points import table_snapshots
+from hhodmd_engine.readers.tables.programs import tecplot_columns
+from hhodmd_engine.readers.tables.signals import read_table
+from hhodmd_engine.readers.tables.table import Table
+from hhodmd_engine.readers.tables.tecplot_zones import find_zones, zone_columns
+from hhodmd_engine.readers.tables.text import check_line_ends
+from hhodmd_engine.readers.vocabulary import coordinate_index
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.errors import DataError, listing
+
+
+def read(source: Source) -> Reading:
+    with _opened(source) as file:
+        first = file.table([0])
+        clock = named_clock(first)
+        is_history = clock is not None and not first.is_constant(clock)
+        if not is_history and (len(file.zones) > 1 or file.zones[0].time is not None):
+            source.refuse_options("a series of zones", "shape")
+            return join(source, snapshots([source]))
+        source.refuse_options("a table, whose columns the variables option picks", "key", "weights_key")
+        return read_table(file.histories() if len(file.zones) > 1 else first)
+
+
+def snapshots(files: list[Source]) -> Iterator[Snapshot]:
+    check_line_ends(files)
+    with _opened(files[-1]) as final:
+        last = final.table(final.steps()[-1])
+    current: list[tuple[_File, list[int]]] = []
+
+    def tables() -> Iterator[Table]:
+        for source in files:
+            with _opened(source) as file:
+                for step in source.each(steps) if len(steps := file.steps()) > 1 else steps:
+                    current[:] = [(file, step)]
+                    yield file.table(step)
+
+    for snapshot in table_snapshots(tables(), last):
+        file, step = current[0]
+        time = file.zones[step[0]].time if snapshot.time is None else snapshot.time
+        yield replace(snapshot, time=time, describe=partial(file.facts, step, snapshot))
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator["_File"]:
+    with source.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield _File(source, content)
+
+
+class _File:
+    def __init__(self, source: Source, content: mmap.mmap) -> None:
+        self.source, self._content, self.zones = source, content, find_zones(source, content)
+        self._header = content[: self.zones[0].start] if self.zones else b""
+        self._names, self._units = tecplot_columns(self._header.decode("utf-8-sig", "replace").replace("\r", "\n"))
+        if not self._names:
+            raise DataError(f"{source.name} has no VARIABLES before a ZONE. Write both, as Tecplot does.")
+        self._stored = lru_cache(maxsize=2)(self._read_zone)
+        self._shared: dict[tuple[int, int], Reals] = {}
+        self._origins: list[dict[int, int]] = []  # for each zone, the zone that stores each of its shared variables
+        for index, zone in enumerate(self.zones):
+            lenders = zone.shared(index - 1)
+            self._origins.append({column: self._origins[z].get(column, z) for column, z in lenders.items()})
+        # Coordinates are always on the nodes, so a zone with values on its cells gives either those or the others.
+        on_cells, key = self.zones[0].on_cells, (source.description.key or "").split(",")[0].strip()
+        self._on_cells = bool(on_cells) and (key not in self._names or self._names.index(key) in on_cells)
+        self._columns = [column for column in range(len(self._names)) if (column in on_cells) == self._on_cells]
+
+    def _read_zone(self, index: int) -> dict[int, Reals]:
+        absent = self._origins[index].keys() | self.zones[index].passive
+        stored = [column for column in range(len(self._names)) if column not in absent]
+        return zone_columns(self.source, self._content, self.zones[index], stored)
+
+    def _column(self, index: int, column: int) -> Reals:
+        if (origin := self._origins[index].get(column)) is not None:
+            if (origin, column) not in self._shared:
+                self._shared[origin, column] = self._column(origin, column).copy()
+            return self._shared[origin, column]
+        zone = self.zones[index]
+        if column in zone.passive:
+            return np.full(zone.counts[column in zone.on_cells], np.nan)
+        return self._stored(index)[column]
+
+    def table(self, step: list[int]) -> Table:
+        """The zones of one time, end to end."""
+        if any(self.zones[index].on_cells != self.zones[0].on_cells for index in step):
+            raise DataError(f"The zones of {self.source.name} differ in VARLOCATION. Export zones of one kind.")
+        rows = np.concatenate([np.column_stack([self._column(i, column) for column in self._columns]) for i in step])
+        names, units = ([each[column] for column in self._columns] for each in (self._names, self._units))
+        note = f"Read as Tecplot data, in {len(self.zones)} zone(s)."
+        return Table(source=self.source, rows=rows, names=names, units=units, note=note)
+
+    def histories(self) -> Table:
+        """Zones that each follow a probe through time, as a long table."""
+        tables = [self.table([index]) for index in range(len(self.zones))]
+        rows = np.concatenate([np.insert(table.rows, 0, index, axis=1) for index, table in enumerate(tables)])
+        return replace(tables[0], rows=rows, names=["zone", *tables[0].names], units=["", *tables[0].units])
+
+    def steps(self) -> list[list[int]]:
+        """The zones of each time. Where no times tell, a zone in the first one's place starts another snapshot."""
+        by_time = defaultdict(list)
+        for index, zone in enumerate(self.zones):
+            if zone.time is not None:
+                by_time[zone.time].append(index)
+        if len(by_time) > 1:
+            if sum(map(len, by_time.values())) < len(self.zones):
+                raise DataError(f"Some zones of {self.source.name} have no solution time. Export it without them.")
+            return [by_time[time] for time in sorted(by_time)]
+        count = len(self.zones)
+        period = next((index for index in range(1, count) if self._repeats_first(index)), count)
+        return [list(range(start, min(start + period, count))) for start in range(0, count, period)]
+
+    def _repeats_first(self, index: int) -> bool:
+        placed = [column for column, name in enumerate(self._names) if coordinate_index(name) is not None]
+        if self.zones[index].counts != self.zones[0].counts:
+            return False
+        return all(np.array_equal(self._column(index, column), self._column(0, column)) for column in placed)
+
+    def facts(self, step: list[int], snapshot: Snapshot) -> Facts:
+        facts = snapshot.describe()
+        unread = [name for column, name in enumerate(self._names) if column not in self._columns]
+        if unread := [name for name in unread if coordinate_index(name) is None]:
+            note = f"Left out {listing(unread)}, as they lie on the {'nodes' if self._on_cells else 'cells'}."
+            facts = replace(facts, notes=[*facts.notes, Caution(f"{note} Pick them with key.")])
+        if not self._on_cells:
+            return facts
+        # VTK builds the cells, for their centres and volumes.
+        path, reader = self.source.new_folder() / "zones.dat", vtk_class(self.source, "IOGeometry", "TecplotReader")()
+        path.write_bytes(
+            b"".join([self._header, *(self._content[self.zones[i].start : self.zones[i].end] for i in step)])
+        )
+        reader.SetFileName(str(path))
+        with vtk_errors(self.source, self.source.name):
+            reader.Update()
+        return cell_facts(self.source, reader.GetOutput(), facts)

@@ -1,0 +1,138 @@
+"""The zones of an ASCII Tecplot file, by its Data Format Guide: where each lies, and its numbers.
+
+VTK's reader is no use for these: it rounds to single precision, and knows neither solution times nor shared variables.
+"""
+
+import re
+from dataclasses import dataclass
+from math import prod
+from mmap import mmap
+
+import numpy as np
+
+from hhodmd_engine.readers.source import Source
+from hhodmd_engine.readers.vocabulary import is_time
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.errors import DataError
+
+_ZONE = re.compile(rb"[Zz](?i:one)\b")
+_NUMBERS_START = re.compile(rb"[\r\n][ \t]*(?=[-+.\d]|[Nn]a[Nn])")
+_OTHER_RECORD = re.compile(
+    rb"^\s*(text|geometry|customlabels|\w*auxdata|title|variables)\b", re.IGNORECASE | re.MULTILINE
+)
+_SETTING = re.compile(r'(\w+)\s*=\s*("[^"]*"|\([^()]*\)|[^\s,]+)')
+_SELECTION = re.compile(r"\[([-\d,\s]+)\]\s*(?:=\s*(\w+))?")
+_TITLE_TIME = re.compile(r"(?i:\btime|\bt)\s*[=:]?\s*([-+]?\d*\.\d+(?:[eE][-+]?\d+)?)")
+_REPEAT = re.compile(rb"(\d+)\*(\S+)")
+_PLAIN = bytes.maketrans(b",dD", b" ee")
+_NUMERIC_BYTES = b"0123456789+-.eE, \t\r\n"
+_NODES_OF = {"LINESEG": 2, "TRIANGLE": 3, "QUADRILATERAL": 4, "TETRAHEDRON": 4, "BRICK": 8}
+
+
+@dataclass(frozen=True)
+class Zone:
+    start: int  # in the file: of its header, of its numbers, and their end
+    numbers_start: int
+    end: int
+    settings: dict[str, str]
+
+    def setting(self, *names: str) -> str:
+        return next((self.settings[name].upper() for name in names if name in self.settings), "")
+
+    @property
+    def time(self) -> float | None:
+        stated = [value for name, value in self.settings.items() if is_time(name)]
+        if stated:
+            return float(stated[0].upper().replace("D", "E"))
+        titled = _TITLE_TIME.search(self.settings.get("T", ""))
+        return float(titled[1]) if titled else None
+
+    @property
+    def element(self) -> str | None:
+        """None for an ordered zone."""
+        kind = self.setting("ZONETYPE").removeprefix("FE").replace("ORDERED", "") or self.setting("ET")
+        return kind or ("TRIANGLE" if self.setting("F", "DATAPACKING").startswith("FE") else None)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of its nodes and of its cells; no nodes if it does not say."""
+        if self.element is not None:
+            return int(self.setting("N", "NODES", "I") or 0), int(self.setting("E", "ELEMENTS", "J") or 0)
+        lengths = [int(self.setting(axis) or 1) for axis in "IJK"]
+        return prod(lengths) if self.setting("I", "J", "K") else 0, prod(max(length - 1, 1) for length in lengths)
+
+    @property
+    def is_block(self) -> bool:
+        """The guide's default is BLOCK, but those who omit it write a line for each point."""
+        return "BLOCK" in self.setting("F", "DATAPACKING") or bool(self.on_cells)
+
+    @property
+    def on_cells(self) -> set[int]:
+        return {column for column, place in self._selected("VARLOCATION").items() if place == "CELLCENTERED"}
+
+    def shared(self, previous: int) -> dict[int, int]:
+        """For each variable that it takes from an earlier zone, that zone."""
+        shared = {
+            column: int(zone) - 1 if zone else previous for column, zone in self._selected("VARSHARELIST").items()
+        }
+        return shared | {int(column) - 1: 0 for column in re.findall(r"\d+", self.setting("D"))}
+
+    @property
+    def passive(self) -> set[int]:
+        return set(self._selected("PASSIVEVARLIST"))
+
+    def _selected(self, name: str) -> dict[int, str]:
+        """From a list such as ([1-3,5]=CELLCENTERED), counted from 0."""
+        text = self.setting(name)
+        if "[" not in text:
+            return dict(enumerate(re.findall(r"[A-Z]+", text)))
+        found: dict[int, str] = {}
+        for ranges, value in _SELECTION.findall(text):
+            for low, high in re.findall(r"(\d{1,5})(?:\s*-\s*(\d{1,5}))?", ranges):
+                found |= dict.fromkeys(range(int(low) - 1, int(high or low)), value)
+        return found
+
+
+def find_zones(source: Source, content: mmap) -> list[Zone]:
+    starts = []
+    for match in _ZONE.finditer(content):
+        before = re.split(rb"[\r\n]", content[max(0, match.start() - 4096) : match.start()])[-1].strip()
+        if not before or (before.endswith(b'"') and before.count(b'"') % 2 == 0 and not before.startswith(b"#")):
+            starts.append(match.start())
+            source.check_members(len(starts))
+    zones = []
+    for start, end in zip(starts, [*starts[1:], len(content)], strict=False):
+        numbers = found.end() if (found := _NUMBERS_START.search(content, start, end)) else end
+        pairs = _SETTING.findall(content[start:numbers].decode(errors="replace"))
+        zones.append(Zone(start, numbers, end, {name.upper(): value.strip('"') for name, value in pairs}))
+    return zones
+
+
+def zone_columns(source: Source, content: mmap, zone: Zone, stored: list[int]) -> dict[int, Reals]:
+    """The variables that the zone itself stores."""
+    numbers, (nodes, cells) = _numbers(source, content[zone.numbers_start : zone.end]), zone.counts
+    if zone.element is None and not zone.is_block and stored and not nodes:
+        nodes = len(numbers) // len(stored)
+    sizes = [cells if column in zone.on_cells else nodes for column in stored]
+    has_links = not (zone.setting("CONNECTIVITYSHAREZONE") or "FECONNECT" in zone.setting("D"))
+    links = cells * _NODES_OF.get(zone.element or "", 0) * has_links
+    may_have_more = "POLY" in (zone.element or "") or zone.setting("FACENEIGHBORCONNECTIONS")
+    if len(numbers) < sum(sizes) + links or not nodes:
+        raise source.truncated(f"a zone has {len(numbers)} of the {sum(sizes) + links} numbers that its header needs")
+    if len(numbers) > sum(sizes) + links and not may_have_more:
+        raise DataError(
+            f"A zone of {source.name} has {len(numbers)} numbers, but its header accounts for {sum(sizes) + links}. "
+            "Correct its VARIABLES, or its I, J and K."
+        )
+    values = numbers[: sum(sizes)]
+    parts = np.split(values, np.cumsum(sizes)[:-1]) if zone.is_block else list(values.reshape(nodes, -1).T)
+    return dict(zip(stored, parts, strict=False))
+
+
+def _numbers(source: Source, text: bytes) -> Reals:
+    if text.translate(None, _NUMERIC_BYTES):
+        text = re.sub(rb"#[^\n]*", b"", text)
+        text = text[: other.start()] if (other := _OTHER_RECORD.search(text)) else text
+        source.check_size(8 * sum(int(count) for count, _ in _REPEAT.findall(text)))
+        text = _REPEAT.sub(lambda match: (match[2] + b" ") * int(match[1]), text)
+    return np.fromstring(text.translate(_PLAIN), sep=" ") if text.strip() else np.empty(0)

@@ -1,0 +1,73 @@
+"""A file's own times beside the dt or times that the user gave. Where they disagree, neither is trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhodmd_engine.data.dataset import Caution
+from hhodmd_engine.data.timeline import last_digit
+from hhodmd_engine.readers.vocabulary import seconds_in
+from hhodmd_engine.runtime.arrays import Reals
+from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.errors import DataError
+
+IGNORE_TIMES = "none"  # the times_key that sets the file's times aside
+_SPAN_TOLERANCE = 0.01  # so that dt may be given to three digits
+
+
+@dataclass(frozen=True)
+class Timing:
+    description: Description  # its dt or times, if it still has them, replace the times below
+    times: Reals | None
+    unit: str | None
+    notes: tuple[str, ...] = ()
+
+
+def settle_times(description: Description, times: Reals | None, unit: str | None, counts: Reals | None) -> Timing:
+    """`counts` are the solver's step numbers, which show gaps and restarts where there are no times."""
+    dt, ignored = description.dt, description.times_key == IGNORE_TIMES
+    if dt is None and description.times is None:
+        return Timing(description, None if ignored else times, unit)
+    if times is None:
+        return Timing(description, None, None) if counts is None or ignored else _counted(description, counts, 0)
+    given = np.array(description.times) if dt is None else dt * np.arange(len(times), dtype=float)
+    if len(given) != len(times) or len(times) < 2:  # the dataset reports these
+        return Timing(description, times, unit)
+    option = "times" if dt is None else f"dt = {dt:g}"
+    replaced = f"The given {option} replaced the file's times ({times[0]:g} to {times[-1]:g})."
+    if _agree(times, given):
+        return Timing(description, times, unit, (replaced,))
+    if (seconds := seconds_in(unit)) and _agree(times, given / seconds):
+        return Timing(description, times * seconds, "s", (replaced,))
+    if ignored:
+        return Timing(description, times, None, (Caution(replaced),))
+    steps = np.diff(times)
+    # Step numbers and crank angles give the order of the snapshots, but not their time in seconds.
+    if seconds is None and (unit or (times == np.round(times)).all()) and np.median(steps) > 0:
+        counted = _counted(description, times, times[0])
+        return Timing(counted.description, counted.times, None, (Caution(replaced), *counted.notes))
+    sizes = " to ".join(dict.fromkeys(f"{step:.6g}" for step in (steps.min(), steps.max())))
+    raise DataError(
+        f"The given {option} disagrees with the file's own times, which run from {times[0]:g} to {times[-1]:g}"
+        f"{f' {unit}' if unit else ''} in steps of {sizes}. "
+        f'Leave {option.split()[0]} out. Only if the file\'s times are wrong, add times_key="{IGNORE_TIMES}".',
+        option.split()[0],
+    )
+
+
+def _agree(times: Reals, given: Reals) -> bool:
+    steps, wanted = np.diff(times), np.diff(given)
+    rounding = 1.01 * last_digit(times) if times.any() else 0.0
+    if rounding > 0.51 * wanted.min() and steps.all():  # short numbers such as 0.1 and 0.2 may well be exact
+        rounding = 0.0
+    each_step = np.abs(steps - wanted) <= np.maximum(rounding, 0.5 * wanted)
+    return bool(each_step.all() and abs(steps.sum() - wanted.sum()) <= rounding + _SPAN_TOLERANCE * wanted.sum())
+
+
+def _counted(description: Description, counts: Reals, start: float) -> Timing:
+    steps = np.diff(counts)
+    if description.dt is None or not steps.size or (usual := np.median(steps)) <= 0 or np.allclose(steps, usual):
+        return Timing(description, counts - counts[0] + start, None)
+    note = f"The steps are not evenly numbered, so dt = {description.dt:g} was taken for an increase of {usual:g}."
+    times = start + description.dt * (counts - counts[0]) / usual
+    return Timing(description.model_copy(update={"dt": None}), times, None, (Caution(note),))
