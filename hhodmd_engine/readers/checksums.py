@@ -9,6 +9,7 @@ from typing import Any
 
 import xxhash
 
+from hhodmd_engine.runtime.index_files import INDEX_SUFFIX
 from hhodmd_engine.runtime.paths import is_clutter
 
 _ALGORITHMS: dict[str, Callable[[], Any]] = {"sha256": hashlib.sha256, "xxh128": xxhash.xxh128}
@@ -24,11 +25,17 @@ class Files:
     stamps: dict[Path, tuple[int, int] | None]
 
     @classmethod
-    def at(cls, path: Path) -> "Files":
+    def at(cls, path: Path, key: str | None = None) -> "Files":
+        """Only the part of a folder that `key` names, if it names one: a case may be far larger than its probes."""
         found = [path] if path.is_file() else []
         for parent, folders, names in os.walk(path):
             folders[:] = [name for name in folders if not is_clutter(name)]
             found += [file for name in names if not is_clutter(name) and (file := Path(parent, name)).is_file()]
+        if part := (key or "").partition(":")[0].strip("/"):
+            named = [file for file in found if f"/{part}/" in f"/{file.relative_to(path).as_posix()}/"]
+            # An index stands for the files that it lists, and a field such as p is nothing without its mesh.
+            is_whole = (path / part).exists() or all(file.name != part for file in named)
+            found = named if named and is_whole and not INDEX_SUFFIX.fullmatch(Path(part).suffix) else found
         return cls(path, {file: _stamp(file) for file in sorted(found)})
 
     def checksum(self, algorithm: str | None = None) -> str | None:

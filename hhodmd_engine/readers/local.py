@@ -25,7 +25,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
     """
     given = data_path(path)
     description = validated(Description, (description.model_dump() if description else {}) | options)
-    files = Files.at(given.absolute())
+    files = Files.at(given.absolute(), description.key)
     with TemporaryDirectory(prefix="hhodmd-", ignore_cleanup_errors=True) as scratch:
         source = Source(
             path=given.absolute(),

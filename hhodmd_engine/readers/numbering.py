@@ -28,6 +28,7 @@ class Family:
     suffix: str
     tokens: tuple[str, ...]  # the numbers as written, in order
     numbers: tuple[float, ...]
+    members: tuple[str, ...] = ()  # where the names differ in further numbers, for which prefix and suffix have a *
 
     @property
     def pattern(self) -> str:
@@ -35,7 +36,7 @@ class Family:
 
     @property
     def names(self) -> list[str]:
-        return [f"{self.prefix}{token}{self.suffix}" for token in self.tokens]
+        return list(self.members) or [f"{self.prefix}{token}{self.suffix}" for token in self.tokens]
 
     @property
     def stem(self) -> str:
@@ -82,16 +83,36 @@ class Family:
 
 def families(names: Iterable[str]) -> list[Family]:
     """Every way to take the names as a series, longest first. A name with several numbers may be in several."""
-    found = defaultdict(list)
+    found, alike = defaultdict(list), defaultdict(list)
     for name in names:
-        for number in list(_NUMBER.finditer(name))[-_NUMBERS_TRIED:]:
+        numbers = list(_NUMBER.finditer(name))[-_NUMBERS_TRIED:]
+        for number in numbers:
             found[name[: number.start()], name[number.end() :]].append(number[0])
+        if len(numbers) > 1:
+            alike[_NUMBER.sub("*", name)].append(numbers)
     result = []
     for (prefix, suffix), tokens in found.items():
         if len(tokens) >= MIN_SNAPSHOTS:
-            numbers, ordered = zip(*sorted(zip(_values(tokens), tokens, strict=True)), strict=True)
-            result.append(Family(prefix, suffix, ordered, numbers))
+            values, ordered = zip(*sorted(zip(_values(tokens), tokens, strict=True)), strict=True)
+            result.append(Family(prefix, suffix, ordered, values))
+    result += filter(None, (_numbered_twice(each) for each in alike.values() if len(each) >= MIN_SNAPSHOTS))
     return sorted(result, key=lambda family: (-len(family.tokens), family.pattern))
+
+
+def _numbered_twice(names: list[list[re.Match[str]]]) -> Family | None:
+    """Names with both a count and a time, as s_001_t0.004 has. The later of the two numbers them."""
+    varying = [column for column in zip(*names, strict=False) if len({number[0] for number in column}) > 1]
+    if len(varying) != 2 or any(len({number[0] for number in column}) < len(names) for column in varying):
+        return None
+    (count, *_), ordered = varying[0], sorted(varying[1], key=lambda number: float(number[0]))
+    if [number.string for number in sorted(varying[0], key=lambda n: float(n[0]))] != [n.string for n in ordered]:
+        return None
+    last = varying[1][0]
+    prefix = f"{count.string[: count.start()]}*{count.string[count.end() : last.start()]}"
+    tokens = tuple(number[0] for number in ordered)
+    return Family(
+        prefix, last.string[last.end() :], tokens, tuple(map(float, tokens)), tuple(n.string for n in ordered)
+    )
 
 
 def _values(tokens: list[str]) -> list[float]:

@@ -47,6 +47,7 @@ BY_SUFFIX = {
     **dict.fromkeys([".wfm", ".isf", ".trc"], _SCOPE),
     **dict.fromkeys([".cas", ".cdat"], FLUENT),
     ".nek5000": "Nek5000's index of field files. Send its history points (.his), or save a VTK series in ParaView",
+    ".mat": "a MAT-file of version 4, or a damaged one. Save it with save -v7",
     ".q": "a PLOT3D solution. Save it as a VTK series in ParaView",
 }
 

@@ -20,21 +20,25 @@ _TIME_WORD = (
 )
 # A capital T is a temperature, and t_min a least value.
 _TIME = re.compile(
-    rf"(t)(?:[-_/ ]+([mun]?s|sec))?|(?i:(times|tspan|{_TIME_WORD})(?:[-_/, ]*(?:in[_ ])?({_UNITS}))?|(seconds?))"
+    rf"(t)(?:[-_/ ]+([mun]?s|sec))?|(?i:(times|tspan|zeit|tiempo|{_TIME_WORD})"
+    rf"(?:[-_/, ]*(?:in[_ ])?({_UNITS}))?|(seconds?))"
 )
-_ENDS_IN_UNIT = re.compile(rf".+[_/ ]({_UNITS})")
+_ENDS_IN_UNIT = re.compile(rf".+[_/ ](?!(?:min|h|d)$)({_UNITS})")  # but not T_min
 _CRANK_ANGLE = re.compile(r"(?i:crank([-_ ]?angle)?(_deg)?)|CAD?")
 _TIME_STEP = re.compile(r"dt|delta[-_ ]?t|sampl(e|ing)[-_ ]?(interval|period)|frame[-_ ]?interval", re.IGNORECASE)
 _RATE = re.compile(r"fs|fps|(sampl(e|ing)|frame|acquisition)[-_ ]?(rate|freq(uency)?)", re.IGNORECASE)
 _WEIGHTS = re.compile(r"weights?|cell[-_ ]?(volume|area)s?|volumes", re.IGNORECASE)
-_STEP_COUNTER = re.compile(r"(time[-_ ]?)?step|time[-_ ]?iter|n?cyc(le)?[-_ ]?number|ncyc", re.IGNORECASE)
+_STEP_COUNTER = re.compile(
+    r"(time[-_ ]?)?step|time[-_ ]?iter|n?cyc(le)?[-_ ]?number|ncyc|frame|snapshot", re.IGNORECASE
+)
 _ITERATION = re.compile(r"((inner|outer|sub)[-_ ]?)?iter(ation)?s?", re.IGNORECASE)
 _POINT_NUMBER = re.compile(
     r"(node|cell|point|probe|sensor|station|particle)[-_ ]?(number|no|id|index)?|(global|pedigree)\w*id|id|zone",
     re.IGNORECASE,
 )
 _OTHER_COUNTER = re.compile(
-    r"|#|no\.|(?-i:No)|index|unnamed: 0|delta[-_ ]?t(ime)?|samples?|sequence|row|frame|vtk.*|block name", re.IGNORECASE
+    r"|#|no\.|(?-i:No)|index|unnamed: 0|delta[-_ ]?t(ime)?|samples?|sequence|row|iters-per-timestep|vtk.*|block name",
+    re.IGNORECASE,
 )
 _FLAG = re.compile(
     r"(\w+[-_ ])?(flags?|mask)|(is[-_ ]?)?valid|status|qc|chc|vector type|typevector\w*|iblank", re.IGNORECASE

@@ -51,13 +51,14 @@ def heavy_data(item: ElementTree.Element) -> tuple[str, str]:
 
 def ensight_words(case: Path) -> list[str]:
     """Every word of a case file that could name a file, taken both with and without its quotes."""
-    lines = [line.partition(":")[2] for line in index_bytes(case).decode(errors="replace").splitlines()]
+    whole = [line for line in os.fsdecode(index_bytes(case)).split("\n") if not line.startswith("#")]
+    lines = [*whole, *(line.partition(":")[2] for line in whole)]
     words = (word for line in lines for word in [*re.findall(r'"([^"]*)"', line), *line.replace('"', " ").split()])
     return list(dict.fromkeys(words))
 
 
 def ensight_files(case: Path, word: str) -> list[Path]:
     """Asterisks stand for the digits of a step's number."""
-    if "*" in word and not Path(word).is_absolute():
+    if 0 < len(re.findall(r"\*+", word)) <= 2 and not Path(word).is_absolute():
         return sorted(case.parent.glob(re.sub(r"\*+", "*", word)))
     return [path] if os.path.isfile(path := case.parent / word) else []  # noqa: PTH113 (a word may be too long a name)

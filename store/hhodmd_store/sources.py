@@ -98,7 +98,8 @@ class Source:
         return Origin.of(self.description(), Path(self.filename).name or None, checksum)
 
     def _record_checksum(self, path: Path) -> None:
-        checksum, partial = Files.at(path).checksum(), self.home / f".{os.getpid()}-{_CHECKSUM}"
+        checksum = Files.at(path, self.description().key).checksum()
+        partial = self.home / f".{os.getpid()}-{_CHECKSUM}"
         partial.write_text(json.dumps(checksum), encoding="utf-8")
         sync(partial)
         partial.replace(self.home / _CHECKSUM)

@@ -56,6 +56,19 @@ def test_the_last_inner_iteration_counts(tmp_path, clock):
     assert_array_equal(dataset.values, [FIELDS[0, 2 + np.arange(10) % 3, np.arange(10)]])
 
 
+@pytest.mark.parametrize(
+    "keys", [{"probe": POINT}, {"iter": STEP, "probe": POINT}, KEYS["positions"], {"frame": STEP, "x": POINT}]
+)
+def test_points_that_take_turns_without_a_time(tmp_path, keys):
+    dataset = read(save_csv(tmp_path / "a.csv", keys | {"p": FIELDS[0, POINT, STEP]}), dt=1)
+    assert_array_equal(dataset.values, FIELDS[:1])
+
+
+def test_without_a_header_the_columns_are_asked_for(tmp_path):
+    np.savetxt(path := tmp_path / "a.txt", np.column_stack([STEP / 8, POINT, FIELDS[0, POINT, STEP]]))
+    assert "names the columns" in str(refusal(read, path, dt=1 / 8))
+
+
 def test_rounded_times_are_not_points(tmp_path):
     path = save_csv(tmp_path / "a.csv", {"time": np.round(10 + 0.002 * np.arange(60), 2), "p": numbers(60)})
     assert "about 0.002" in str(refusal(read, path))

@@ -64,6 +64,14 @@ def test_a_folders_checksum_follows_names_and_contents_but_not_its_place(tmp_pat
     assert first not in (checksum("renamed", a="1", c="2"), checksum("edited", a="12", b=""))
 
 
+def test_only_the_part_of_a_folder_that_key_names_is_hashed(tmp_path):
+    (tmp_path / "probes").mkdir()
+    labelled_table(tmp_path / "probes/a.csv")
+    before = read(tmp_path, key="probes/a.csv").source.checksum
+    labelled_table(tmp_path / "b.csv")
+    assert read(tmp_path, key="probes/a.csv").source.checksum == before
+
+
 def test_an_array_records_its_short_options_and_names_the_long_ones():
     source = analyze(wave(), times=DT * np.arange(200), weights=np.ones(32)).summary().source
     assert (source.name, source.checksum, source.omitted) == (None, None, ["times"])

@@ -62,6 +62,14 @@ def test_files_that_each_hold_a_stretch_from_their_own_date(folder):
     assert_array_equal(read(folder).stamps, np.arange(12))
 
 
+def test_every_file_of_a_series_is_checked(tmp_path, folder):
+    for step, time in enumerate(TIMES):
+        save_netcdf(folder / f"flow{step}.nc", {"u": DATA[0, ..., step], "time": time})
+    with h5py.File(folder / "flow7.nc", "a") as file:
+        file["link"] = h5py.ExternalLink(str(tmp_path / "other.h5"), "u")
+    assert "outside the upload" in str(refusal(upload, packed(folder, tmp_path)))
+
+
 @pytest.mark.parametrize("name", ["run{}.npz", "run_00{}.npz"])
 def test_numbered_runs_are_not_steps(folder, name):
     for run in range(3):
@@ -99,6 +107,13 @@ def test_raw_and_compressed_steps(tmp_path, folder):
     dataset = upload(packed(folder, tmp_path))
     assert_array_equal(dataset.values, FLAT[:1])
     assert_allclose(dataset.stamps, TIMES)
+
+
+def test_names_with_both_a_count_and_a_time(folder):
+    for step, time in enumerate(TIMES):
+        save_csv(folder / f"s{step}_t{time:g}.csv", {"x": X, "y": Y, "u": FLAT[0, :, step]})
+    assert_array_equal(read(folder).values, FLAT[:1])
+    assert_allclose(read(folder).stamps, TIMES)
 
 
 PIV_HEADERS = {

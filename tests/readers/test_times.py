@@ -23,6 +23,11 @@ def test_a_unit_in_any_usual_spelling(tmp_path, name, unit):
     assert (dataset.names, dataset.info().dt, dataset.time_unit) == (["p"], 4, unit)
 
 
+def test_signals_that_rise_are_no_clocks(tmp_path):
+    columns = {"T_min": STEPS, "station": P, "residence [s]": STEPS**2}
+    assert read(save_csv(tmp_path / "a.csv", columns), dt=0.01).names == ["T_min", "station", "residence"]
+
+
 def test_clocks_that_start_again(tmp_path):
     assert read(save_csv(tmp_path / "a.csv", {"CAD": 90 * STEPS % 720 - 360, "p": P})).info().shape == [1, 20]
     (tmp_path / "b.csv").write_text("Time,p\n23:59:59.0,1\n23:59:59.5,2\n00:00:00.0,3\n00:00:00.5,4\n")

@@ -45,7 +45,8 @@ def _compare_file(origin: Origin, given: str | Path) -> None:
     from hhodmd_engine.readers.checksums import Files
 
     path, algorithm = data_path(given), origin.checksum.partition(":")[0]
-    if Files.at(path).checksum(algorithm) != origin.checksum and _checksum_as_sent(path) != origin.checksum:
+    files = Files.at(path, origin.options.get("key"))
+    if files.checksum(algorithm) != origin.checksum and _checksum_as_sent(path) != origin.checksum:
         tell(f"{given} is not the {origin.name} of that analysis: its checksum differs, and so may the result.")
 
 

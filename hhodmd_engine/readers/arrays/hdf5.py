@@ -15,11 +15,8 @@ from hhodmd_engine.readers import unsupported
 from hhodmd_engine.readers.arrays.conventions import Attributed, add_arrays, texts, unpacked
 from hhodmd_engine.readers.arrays.entries import RECORDS, Contents, Entry, slabs
 from hhodmd_engine.readers.arrays.hdf5_files import Node, load_filters, offset_in_file, open_file, walk
-from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.arrays.steps import file_snapshots
-from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.arrays.keyed import readers_of
 from hhodmd_engine.readers.signatures import head
-from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
 from hhodmd_engine.runtime.arrays import Array
@@ -51,17 +48,10 @@ def variant(source: Source) -> str:
             for name in sorted(names)[:_DATASETS_JUDGED]
             if file.get(name, getlink=True, getclass=True) is h5py.HardLink
         ]
+        if any("OCTAVE_NEW_FORMAT" in file[name].attrs for name in own):
+            raise unsupported.refusal(source, "in Octave's HDF5 format, with its axes reversed. Save it with save -v7")
         is_plain = all(_NETCDF_MARKS.isdisjoint(item.attrs) for item in (file, *(file[name] for name in own)))
         return "hdf5" if is_plain else "netcdf"
-
-
-def read(source: Source) -> Reading:
-    with _opened(source) as contents:
-        return read_contents(source, contents)
-
-
-def snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    return file_snapshots(files, _opened)
 
 
 @contextmanager
@@ -164,3 +154,6 @@ def _split_species(source: Source, contents: Contents, group: str, components: l
         entry = Entry.of(key, columns[name]) if name in columns else contents.entries.pop(key, None)
         if entry is not None:
             contents.entries[key] = replace(entry, unit="s") if name == "t" else entry
+
+
+read, snapshots = readers_of(_opened)

@@ -1,7 +1,9 @@
 """From a file's named arrays to a reading: the data, with the times, names and coordinates that lie beside them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -11,12 +13,25 @@ from hhodmd_engine.readers.arrays.axes import find_time_axis, settle_lone_axes, 
 from hhodmd_engine.readers.arrays.choice import Catalogue
 from hhodmd_engine.readers.arrays.companions import Companions
 from hhodmd_engine.readers.arrays.entries import Contents, Entry
-from hhodmd_engine.readers.arrays.steps import read_steps
+from hhodmd_engine.readers.arrays.steps import file_snapshots, read_steps
 from hhodmd_engine.readers.reading import Facts, Mapped, Reading
+from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import write_values
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.errors import listing
+
+
+def readers_of(
+    opened: Callable[[Source], AbstractContextManager[Contents]],
+) -> tuple[Callable[[Source], Reading], Callable[[list[Source]], Iterator[Snapshot]]]:
+    """A format's `read` and `snapshots`, from how it opens a file."""
+
+    def read(source: Source) -> Reading:
+        with opened(source) as contents:
+            return read_contents(source, contents)
+
+    return read, partial(file_snapshots, opened=opened)
 
 
 def read_contents(source: Source, contents: Contents) -> Reading:

@@ -15,11 +15,8 @@ from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatlabObject, MatlabOpaque, MatReadError
 
 from hhodmd_engine.readers.arrays.entries import MATLAB_OBJECTS, Contents, Entry, cell_key
-from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.arrays.steps import file_snapshots
+from hhodmd_engine.readers.arrays.keyed import readers_of
 from hhodmd_engine.readers.limits import check_nesting
-from hhodmd_engine.readers.reading import Reading
-from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import blocks_of
 from hhodmd_engine.runtime.arrays import Array
@@ -37,15 +34,6 @@ class _Variable:
     kind: str
     size: int  # in bytes, unpacked
     is_complex: bool
-
-
-def read(source: Source) -> Reading:
-    with _opened(source) as contents:
-        return read_contents(source, contents)
-
-
-def snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    return file_snapshots(files, _opened)
 
 
 @contextmanager
@@ -119,3 +107,6 @@ def _add(source: Source, contents: Contents, key: str, value: Any) -> None:
     else:
         for index, cell in enumerate(value.ravel(order="F")):
             _add(source, contents, cell_key(key, index), cell)
+
+
+read, snapshots = readers_of(_opened)

@@ -11,25 +11,13 @@ import numpy as np
 from hhodmd_engine.readers.arrays.conventions import text
 from hhodmd_engine.readers.arrays.entries import MATLAB_OBJECTS, Contents, Entry, cell_key, slabs
 from hhodmd_engine.readers.arrays.hdf5_files import offset_in_file, open_file, walk
-from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.arrays.steps import file_snapshots
+from hhodmd_engine.readers.arrays.keyed import readers_of
 from hhodmd_engine.readers.limits import check_nesting
-from hhodmd_engine.readers.reading import Reading
-from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.description import MAX_VARIABLES
 
 _MAX_TEXT = 200 * MAX_VARIABLES
-
-
-def read(source: Source) -> Reading:
-    with _opened(source) as contents:
-        return read_contents(source, contents)
-
-
-def snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    return file_snapshots(files, _opened)
 
 
 @contextmanager
@@ -90,3 +78,6 @@ def _rows(characters: h5py.Dataset) -> list[str]:
 def _blocks(source: Source, dataset: h5py.Dataset) -> Iterator[Array]:
     for block in slabs(source, dataset, dataset.dtype, dataset.chunks):
         yield block["real"] + 1j * block["imag"] if block.dtype.names else block
+
+
+read, snapshots = readers_of(_opened)

@@ -12,11 +12,8 @@ import numpy as np
 
 from hhodmd_engine.readers.arrays.conventions import Attributed, add_arrays
 from hhodmd_engine.readers.arrays.entries import RECORDS, Contents, Entry, slabs
-from hhodmd_engine.readers.arrays.keyed import read_contents
-from hhodmd_engine.readers.arrays.steps import file_snapshots
-from hhodmd_engine.readers.reading import Reading
+from hhodmd_engine.readers.arrays.keyed import readers_of
 from hhodmd_engine.readers.signatures import head
-from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
 from hhodmd_engine.runtime.arrays import Array
@@ -37,15 +34,6 @@ def variant(source: Source) -> str:
         if "num_processors" in file.dimensions and len(file.dimensions["num_processors"]) > 1:
             raise DataError(f"{source.name} is one processor's part of an Exodus file. Join the parts with epu.")
         return "exodus" if "num_el_blk" in file.dimensions else "netcdf"
-
-
-def read(source: Source) -> Reading:
-    with _opened(source) as contents:
-        return read_contents(source, contents)
-
-
-def snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    return file_snapshots(files, _opened)
 
 
 @contextmanager
@@ -146,3 +134,6 @@ def _check_classic_length(source: Source, file: netCDF4.Dataset) -> None:
         is_padding = len(growing) == 1 and source.path.stat().st_size - length == -length % _WORD
         if not is_padding:
             raise source.truncated(f"it lacks its last {_WORD - spare} byte(s)")
+
+
+read, snapshots = readers_of(_opened)

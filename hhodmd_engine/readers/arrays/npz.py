@@ -9,25 +9,13 @@ from zipfile import ZipFile, ZipInfo
 import numpy as np
 
 from hhodmd_engine.readers.arrays.entries import RECORDS, Contents, Entry
-from hhodmd_engine.readers.arrays.keyed import read_contents
+from hhodmd_engine.readers.arrays.keyed import readers_of
 from hhodmd_engine.readers.arrays.npy import Header, pickled
-from hhodmd_engine.readers.arrays.steps import file_snapshots
-from hhodmd_engine.readers.reading import Reading
-from hhodmd_engine.readers.snapshots import Snapshot
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.values import BLOCK_BYTES
 from hhodmd_engine.readers.zip_files import opened_zip
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.description import MAX_VARIABLES
-
-
-def read(source: Source) -> Reading:
-    with _opened(source) as contents:
-        return read_contents(source, contents)
-
-
-def snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    return file_snapshots(files, _opened)
 
 
 @contextmanager
@@ -68,3 +56,6 @@ def _blocks(archive: ZipFile, member: ZipInfo, header: Header) -> Iterator[Array
         file.read(header.length)
         for start in range(0, count, step):
             yield np.frombuffer(file.read(min(step, count - start) * header.dtype.itemsize), header.dtype)
+
+
+read, snapshots = readers_of(_opened)

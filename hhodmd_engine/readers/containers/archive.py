@@ -44,7 +44,7 @@ def read(source: Source) -> Reading:
     return _unpacked_stream(source).read()
 
 
-def series_member(files: list[Source]) -> tuple[list[Source], bool]:
+def unpacked_steps(files: list[Source]) -> tuple[list[Source], bool]:
     """Steps that are each compressed, unpacked; or as they are, and True, if they are .npz files."""
     if head(files[0].path).startswith(b"PK"):
         return files, True

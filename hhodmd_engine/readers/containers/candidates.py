@@ -26,7 +26,7 @@ _MESHES = {".cgns", ".vtkhdf", ".xdmf", ".xmf", ".case", ".encas", *vtk_files.SU
 _IMAGES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".pgm"}
 _STEPS = {".npy", ".bin", ".gz", ".bz2", ".xz", *_TABLES, *_ARRAYS, *_MESHES, *_IMAGES}
 _WHOLE = {".pvd", ".series", ".xlsx", ".xlsm", ".wav", ".zip", ".tar", ".tgz", *_STEPS}
-_NOT_READ = {".tdms", ".plt", ".szplt", ".yaml", ".xls", ".ods", ".parquet", *unsupported.BY_SUFFIX}
+_NOT_READ = {".tdms", ".plt", ".szplt", ".yaml", ".xls", ".ods", ".parquet", *unsupported.BY_SUFFIX} - _ARRAYS
 _NOT_DATA = re.compile(r"readme|licen[cs]e|copyright|copying|notice|notes|log\b", re.IGNORECASE)
 _MONITOR_HEADER = re.compile(rb"^#\s*(Time|Probe)\b(?!\s*[=:])", re.MULTILINE)
 # What is read unasked is whatever has the lowest rank.

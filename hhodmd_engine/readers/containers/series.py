@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from hhodmd_engine.readers.containers.archive import series_member
+from hhodmd_engine.readers.containers.archive import unpacked_steps
 from hhodmd_engine.readers.kinds import kind_of, module_of
 from hhodmd_engine.readers.numbering import Family
 from hhodmd_engine.readers.reading import Reading
@@ -33,11 +33,13 @@ def read(source: Source, families: Sequence[Family]) -> Reading:
 
 
 def file_snapshots(files: list[Source]) -> Iterator[Snapshot]:
-    """The first file's format is taken for all."""
     files = [replace(file, progress=None) for file in files]
     if (kind := kind_of(files[0])) == "archive":
-        files, is_zip = series_member(files)
+        files, is_zip = unpacked_steps(files)
         kind = "npz" if is_zip else kind_of(files[0])
+    # Finding a file's kind also checks that it is whole and leads nowhere else.
+    if kind != "npz" and (other := next((file for file in files[1:] if kind_of(file) != kind), None)):
+        raise DataError(f"{other.name} is damaged, or in another format than {files[0].name}. Write it again.")
     module = module_of(kind)
     if not hasattr(module, "snapshots"):
         raise DataError(f"{files[0].name} is no snapshot. Pick one file with key.", "key")

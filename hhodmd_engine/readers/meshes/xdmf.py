@@ -92,14 +92,8 @@ def _declared(item: ElementTree.Element) -> int:
 def _datasets(source: Source) -> dict[str, Any]:
     """The count and type of the numbers in each."""
     with open_file(source) as file:
-        walk(source, file)
-        found: dict[str, Any] = {}
-        file.visititems_links(lambda key, _: found.update({key: _summary(file.get(key))}))
-        return found
-
-
-def _summary(node: Any) -> Any:
-    return (node.size, node.dtype) if isinstance(node, h5py.Dataset) else None
+        nodes = walk(source, file).items()
+        return {key: (node.size, node.dtype) for key, node in nodes if isinstance(node, h5py.Dataset)}
 
 
 def _check_dataset(source: Source, item: ElementTree.Element, key: str, datasets: dict[str, Any]) -> None:

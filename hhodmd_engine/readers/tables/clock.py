@@ -36,15 +36,15 @@ def named_clock(table: Table) -> int | None:
 
 
 def find_clock(table: Table) -> int | None:
-    """Failing a name, a column of dates, one that rises in a unit of time, or a first one that rises by dt."""
+    """Failing a name, a column of dates, or a first column that rises in a unit of time or by dt."""
     if (named := named_clock(table)) is not None:
         return named
     if len(table.dates) == 1:
         return min(table.dates)
-    for index, (name, unit) in enumerate(zip(table.names, table.units, strict=True)):
-        is_timed = seconds_in(unit or time_unit_in(name)) and not (is_counter(name) or _is_wall_clock(table, index))
-        if is_timed and _mostly_rises(table, index) and not table.is_constant(index):
-            return index
+    index = next((i for i, name in enumerate(table.names) if not (is_counter(name) or _is_wall_clock(table, i))), 0)
+    is_timed = seconds_in(table.units[index] or time_unit_in(table.names[index])) and not is_counter(table.names[index])
+    if is_timed and _mostly_rises(table, index) and not table.is_constant(index):
+        return index
     description, first = table.source.description, table.names[0]
     given_a_name = len(description.names or ()) == len(table.names)
     could_be_clock = first == "T" or not (description.dt is None or is_counter(first) or given_a_name)

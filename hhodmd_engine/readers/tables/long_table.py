@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hhodmd_engine.data.dataset import Caution
+from hhodmd_engine.data.timeline import MIN_SNAPSHOTS
 from hhodmd_engine.readers.reading import Facts, Reading
 from hhodmd_engine.readers.tables.points import geometry_of, with_rejected_missing
 from hhodmd_engine.readers.tables.table import Table
@@ -107,10 +108,26 @@ def _step_numbers(table: Table, clock: int | None) -> Indices | None:
     """For each row, which of the times it belongs to. A counter of steps is surer than times that may be rounded."""
     counters = [column for column, name in enumerate(table.names) if is_step_counter(name)][:1]
     columns = [table.column(column) for column in (clock, *counters) if column is not None]
-    if not columns or any((np.diff(column) > 0).all() for column in columns) or np.isnan(columns[0]).any():
+    if not columns:
+        return _turns(table)
+    if any((np.diff(column) > 0).all() for column in columns) or np.isnan(columns[0]).any():
         return None
     steps = max((np.unique(column, return_inverse=True)[1] for column in columns), key=np.max)
     return steps if steps.max() else None
+
+
+def _turns(table: Table) -> Indices | None:
+    """With neither a time nor a step: how often each row's point came before, if all points come equally often."""
+    numbered = [column for column, name in enumerate(table.names) if is_point_number(name)][:1]
+    placed = [column for column, name in enumerate(table.names) if coordinate_index(name) is not None]
+    if not (keys := numbered or (placed if len(placed) > 1 else [])):
+        return None
+    _, points, counts = np.unique(table.rows[:, keys], axis=0, return_inverse=True, return_counts=True)
+    if len(counts) == 1 or counts.min() != counts.max() or counts[0] < MIN_SNAPSHOTS:
+        return None
+    turns = np.empty(len(points), np.intp)
+    turns[np.argsort(points, kind="stable")] = np.arange(len(points)) % counts[0]
+    return turns
 
 
 def _has_inner_iterations(table: Table, steps: Indices) -> bool:

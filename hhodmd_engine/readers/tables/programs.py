@@ -11,7 +11,7 @@ from hhodmd_engine.readers.vocabulary import is_sampling_rate, is_time, seconds_
 
 _QUOTED = re.compile(r'"([^"]*)"')
 _TECPLOT_VARIABLES = re.compile(
-    r'(?:^|(?<=" ))[ \t]*variables[ \t]*=(.*(?:\n[ \t]*[",].*)*)', re.IGNORECASE | re.MULTILINE
+    r'(?:^|(?<=" ))[ \t]*variables[ \t]*=[\s\\]*(.*(?:\n[ \t]*[",].*)*)', re.IGNORECASE | re.MULTILINE
 )
 _TECPLOT_NAME = re.compile(r'"([^"]*)"|([^\s,"]+(?: [\[(][^\[\]()]*[\])])?)')
 _INSIGHT_NAME = re.compile(r"([XYZUVW]) (m|mm|cm|pixels?|[mc]?m/s)")

@@ -21,6 +21,7 @@ from hhodmd_engine.readers.vocabulary import (
     coordinate_index,
     is_counter,
     is_flag,
+    is_point_number,
     is_position,
     is_step_counter,
     is_time,
@@ -36,7 +37,7 @@ def read_table(table: Table) -> Reading:
     if (wide := wide_table.read(table)) is not None:
         return wide
     clock = find_clock(table)
-    if clock is None and source.description.time_axis in (1, -1):
+    if source.description.time_axis in (1, -1):
         raise DataError(
             f"{source.name} has a header, so each column is a variable and each row a snapshot. "
             "If each column is a snapshot, remove the header and any column of labels or positions.",
@@ -56,7 +57,7 @@ def _variables(table: Table, clock: int | None, positions: list[int]) -> tuple[l
     roles = {
         "repeat the time": other_clocks(table, clock),
         "say which point a row is": positions,
-        "only keep count": [index for index in kept if is_counter(names[index])],
+        "only keep count": [index for index in kept if _keeps_count(table, index)],
         "hold flags or text": [index for index in kept if is_flag(names[index]) or index in table.labels],
     }
     for role, columns in roles.items():
@@ -66,6 +67,12 @@ def _variables(table: Table, clock: int | None, positions: list[int]) -> tuple[l
     if not kept:
         raise DataError(f"{table.source.name} has no column of numbers beside {listing(names)}. Check its delimiters.")
     return list(kept), notes
+
+
+def _keeps_count(table: Table, index: int) -> bool:
+    """A column called zone or station is a signal unless its numbers are whole."""
+    name = table.names[index]
+    return is_counter(name) and not (is_point_number(name) and (table.rows[:, index] % 1).any())
 
 
 def _read_long(arranged: long_table.Arranged) -> Reading:
@@ -155,6 +162,11 @@ def _read_unnamed(table: Table) -> Reading:
         named_all = len(description.names or ()) == width
         if not named_all and starts_as_clock(table):
             return _read_signals(table, 0)
+        if description.time_axis is None and not named_all and _has_runs_of_one_value(table):
+            raise DataError(
+                f"{source.name} has no header, and its first column repeats as the time does in a table with a row "
+                "for each time and point. Add a line that names the columns, such as time,probe,p."
+            )
         if description.time_axis is not None or named_all or width == 1 or stated_sampling(table.preamble):
             return _read_signals(table, None)
         raise DataError(
@@ -168,3 +180,8 @@ def _read_unnamed(table: Table) -> Reading:
     values = table.written(range(width))
     array = shaped(values.array, description)
     return Reading(values.viewed(array), Facts(notes=table.notes(), axes=settle_axes(array, source.description)))
+
+
+def _has_runs_of_one_value(table: Table) -> bool:
+    steps = np.diff(table.column(0))
+    return len(table.names) > 1 and bool((steps >= 0).all() and len(steps) / 2 > np.count_nonzero(steps) > 1)

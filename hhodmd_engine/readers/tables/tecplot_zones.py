@@ -26,6 +26,7 @@ _TITLE_TIME = re.compile(r"(?i:\btime|\bt)\s*[=:]?\s*([-+]?\d*\.\d+(?:[eE][-+]?\
 _REPEAT = re.compile(rb"(\d+)\*(\S+)")
 _PLAIN = bytes.maketrans(b",dD", b" ee")
 _NUMERIC_BYTES = b"0123456789+-.eE, \t\r\n"
+_LONGEST_HEADER_LINE = 4096
 _NODES_OF = {"LINESEG": 2, "TRIANGLE": 3, "QUADRILATERAL": 4, "TETRAHEDRON": 4, "BRICK": 8}
 
 
@@ -95,17 +96,25 @@ class Zone:
 
 def find_zones(source: Source, content: mmap) -> list[Zone]:
     starts = []
-    for match in _ZONE.finditer(content):
-        before = re.split(rb"[\r\n]", content[max(0, match.start() - 4096) : match.start()])[-1].strip()
-        if not before or (before.endswith(b'"') and before.count(b'"') % 2 == 0 and not before.startswith(b"#")):
-            starts.append(match.start())
-            source.check_members(len(starts))
+    for letter in (b"Z", b"z"):  # no number has one, and a search for one byte is many times faster than a pattern
+        at = -1
+        while (at := content.find(letter, at + 1)) >= 0:
+            if _ZONE.match(content, at) and _starts_a_record(content[max(0, at - _LONGEST_HEADER_LINE) : at]):
+                starts.append(at)
+                source.check_members(len(starts))
+    starts.sort()
     zones = []
     for start, end in zip(starts, [*starts[1:], len(content)], strict=False):
         numbers = found.end() if (found := _NUMBERS_START.search(content, start, end)) else end
         pairs = _SETTING.findall(content[start:numbers].decode(errors="replace"))
         zones.append(Zone(start, numbers, end, {name.upper(): value.strip('"') for name, value in pairs}))
     return zones
+
+
+def _starts_a_record(before: bytes) -> bool:
+    """At the start of a line or, as Insight has it, after the quoted end of another record."""
+    line = before.rpartition(b"\n")[2].rpartition(b"\r")[2].strip()
+    return not line or (line.endswith(b'"') and line.count(b'"') % 2 == 0 and not line.startswith(b"#"))
 
 
 def zone_columns(source: Source, content: mmap, zone: Zone, stored: list[int]) -> dict[int, Reals]:
