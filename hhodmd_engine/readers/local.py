@@ -11,6 +11,7 @@ from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.readers.checksums import Files
 from hhodmd_engine.readers.formats import read_source
 from hhodmd_engine.readers.limits import NO_LIMITS
+from hhodmd_engine.readers.loading import load
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.runtime.paths import data_path
 from hhodmd_engine.schema.description import Description, Origin
@@ -24,7 +25,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
     """
     given = data_path(path)
     description = validated(Description, (description.model_dump() if description else {}) | options)
-    files = Files.at(given.absolute())
+    files = Files.at(given.absolute(), description.key)
     with TemporaryDirectory(prefix="hhodmd-", ignore_cleanup_errors=True) as scratch:
         source = Source(
             path=given.absolute(),
@@ -36,7 +37,7 @@ def read(path: str | PathLike[str], description: Description | None = None, **op
             root=None,
             reader=read_source,
         )
-        dataset = source.read().dataset(description)
+        dataset = load(source)[0]
     return replace(dataset, find_source=partial(_origin, description, source.name, files))
 
 
