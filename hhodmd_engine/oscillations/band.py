@@ -43,6 +43,15 @@ class Band:
         rate = (growth + 2j * np.pi * (centre - self.bins)) / self.snapshots + TINY**0.5
         return np.asarray(np.expm1(rate * self.snapshots) / np.expm1(rate) * np.exp(-max(growth, 0)))
 
+    def switched(self, centre: float, growth: float, start: float, stop: float) -> Complexes:
+        """An exponential that lasts only between these fractions of the record."""
+        start, stop = np.clip([start, stop], 0, 1)
+        rate = float(np.clip(growth, -_LARGEST_GROWTH, _LARGEST_GROWTH)) + 2j * np.pi * (centre - self.bins) + TINY**0.5
+        largest = rate.real * (stop if growth > 0 else start)
+        return np.asarray(
+            (np.exp(rate * stop - largest) - np.exp(rate * start - largest)) / np.expm1(rate / self.snapshots)
+        )
+
     def transformed(self, signal: Complexes) -> Complexes:
         return np.asarray(np.fft.fft(signal)[self.bins.astype(int)])
 

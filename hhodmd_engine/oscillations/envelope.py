@@ -37,6 +37,12 @@ class Envelope:
     def phases(self) -> Reals:
         return np.unwrap(np.angle(self.values))
 
+    def phases_at(self, steps: Array) -> Reals:
+        """Beyond the first and last windows, the phase turns on as it did there."""
+        phases, rates = self.phases, np.gradient(self.phases, self.steps)
+        beyond = steps - np.clip(steps, self.steps[0], self.steps[-1])
+        return np.asarray(np.interp(steps, self.steps, phases) + beyond * np.where(beyond < 0, rates[0], rates[-1]))
+
     def phase_evidence(self) -> float:
         """In standard deviations, how much more the phase changes than the size. Random forcing changes both alike."""
         before, after = self.values[:-1], self.values[1:]

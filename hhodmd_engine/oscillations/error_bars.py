@@ -8,7 +8,7 @@ from hhodmd_engine.oscillations.background import FLANK, Spectrum
 from hhodmd_engine.oscillations.kinds import SIGNIFICANT, Estimate, exponential_kind
 from hhodmd_engine.oscillations.tones import complete_a_cycle, in_bins
 from hhodmd_engine.runtime.arrays import Array, Reals
-from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms, unit_rows
+from hhodmd_engine.runtime.linalg import EXACT, TINY, adjoint, squared_norms, unit_rows
 
 _STEPS = 6  # the tones start close to their best
 
@@ -17,14 +17,24 @@ def measured_tones(problem: Problem, exponents: Exponents, is_tone: Array) -> tu
     """And the other modes, which stay as they are. Of tones that the errors cannot tell apart, the strongest stays."""
     while True:
         tones, solution, modes = _measured(problem, exponents, is_tone)
-        angles, errors = (np.array([[each.log_mu.imag, each.angle_std] for each in tones]).reshape(-1, 2)).T
-        gaps, sizes = np.abs(angles - angles[:, None]), solution.sizes()[modes]
-        alike = (gaps < SIGNIFICANT * np.hypot(errors, errors[:, None])) & (gaps * exponents.snapshots < 4 * np.pi)
-        doubles = np.array(modes, np.intp)[(alike & (sizes > sizes[:, None])).any(axis=1)]
+        doubles = np.array(modes, np.intp)[_spurious(tones, solution, modes)] if tones else []
         if not len(doubles):
             return tones, solution.exponents[np.setdiff1d(np.arange(len(exponents)), modes)]
         kept = np.setdiff1d(np.arange(len(exponents)), doubles)
         exponents, is_tone = solution.exponents[kept], is_tone[kept]
+
+
+def _spurious(tones: list[Estimate], solution: Solution, modes: list[int]) -> Array:
+    """The weaker of two that are one tone. Failing those, any that may as well last as be gone at once."""
+    snapshots, sizes = solution.exponents.snapshots, solution.sizes()[modes]
+    log_mu, kinds = np.array([each.log_mu for each in tones]), np.array([each.kind for each in tones])
+    errors = np.array([np.hypot(each.angle_std, each.growth_std) for each in tones])
+    gaps, patterns = np.abs(log_mu - log_mu[:, None]), unit_rows(np.array([solution.pattern(mode) for mode in modes]))
+    alike = gaps < SIGNIFICANT * np.hypot(errors, errors[:, None])
+    # A drifting tone passes for one that dies and, close beside it in the same place, one that grows.
+    drifting = (kinds == "growing") & (kinds == "decaying")[:, None] & (np.abs(patterns @ adjoint(patterns)) ** 2 > 0.5)
+    doubles = ((alike | drifting | drifting.T) & (gaps * snapshots < 4 * np.pi) & (sizes > sizes[:, None])).any(axis=1)
+    return np.asarray(doubles if doubles.any() else (kinds == "steady") & (np.abs(log_mu.real) * snapshots > 2 * np.pi))
 
 
 def _measured(problem: Problem, exponents: Exponents, is_tone: Array) -> tuple[list[Estimate], Solution, list[int]]:

@@ -10,7 +10,7 @@ from hhodmd_engine.dmd.varpro import Problem
 from hhodmd_engine.methods.method import Shared
 from hhodmd_engine.oscillations.background import FLANK, Spectrum
 from hhodmd_engine.oscillations.kinds import SIGNIFICANT, Estimate
-from hhodmd_engine.oscillations.search import Found, oscillations_in
+from hhodmd_engine.oscillations.search import SAME_PEAK, Found, oscillations_in
 from hhodmd_engine.oscillations.settling import settled_from
 from hhodmd_engine.oscillations.tones import in_bins
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
@@ -20,6 +20,7 @@ from hhodmd_engine.sketch.covariance import Covariance
 _FAINTEST = 1e-3  # an oscillation this weak is sought, whatever svd_tol is
 _COHERENCE_BINS = 8  # the band over which coherence is judged, beyond a peak's own width
 _HARMONIC_TOLERANCE = 0.002
+_FAINTEST_FUNDAMENTAL = 0.01  # in energy, beside its harmonic
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,8 +83,8 @@ def explain(time: Covariance, joint: Model, svd_tol: float) -> Explanation:
         coherent=(own / np.maximum(own + beside, TINY))[:, order],
         present=(squares > by_chance * SIGNIFICANT**2 / np.sqrt(time.matrices.shape[1]))[:, order],
         to_shapes=to_shapes[:, order],
-        fundamentals=_fundamentals(estimates),
-        settled=_settled(problem, estimates[0], to_shapes[:, order], courses[order]) if estimates else None,
+        fundamentals=_fundamentals(estimates, shares.mean(axis=0)[order]),
+        settled=_settled(problem, estimates, to_shapes[:, order], courses[order]) if estimates else None,
     )
 
 
@@ -116,13 +117,15 @@ def _regression(problem: Problem, found: Found, courses: Complexes) -> tuple[Com
     return to_shapes, coefficients, basis
 
 
-def _fundamentals(estimates: list[Estimate]) -> list[int | None]:
-    """For each, the slowest oscillation of which it is a harmonic. Far multiples count only after nearer ones."""
+def _fundamentals(estimates: list[Estimate], shares: Reals) -> list[int | None]:
+    """For each, the strongest oscillation of which it is a harmonic. Far multiples count only after nearer ones."""
     fundamentals: list[int | None] = [None] * len(estimates)
     highest: dict[int, int] = {}
     for place in sorted(range(len(estimates)), key=lambda place: abs(estimates[place].log_mu.imag)):
         each = estimates[place]
-        for slower, reached in highest.items():
+        for slower, reached in sorted(highest.items()):
+            if shares[slower] < _FAINTEST_FUNDAMENTAL * shares[place]:
+                continue
             base = estimates[slower]
             order = round(each.log_mu.imag / base.log_mu.imag)
             allowed = SIGNIFICANT * np.hypot(each.angle_std, order * base.angle_std) + _HARMONIC_TOLERANCE * abs(
@@ -138,18 +141,21 @@ def _fundamentals(estimates: list[Estimate]) -> list[int | None]:
     return fundamentals
 
 
-def _settled(problem: Problem, leading: Estimate, to_shapes: Complexes, courses: Complexes) -> float | None:
-    if leading.kind not in ("steady", "saturating"):
+def _settled(problem: Problem, estimates: list[Estimate], to_shapes: Complexes, courses: Complexes) -> float | None:
+    leading, rows, record = estimates[0], problem.targets, problem.record
+    if leading.kind not in ("steady", "saturating") or not courses[0, -1]:
         return None
-    rows, record = problem.targets, problem.record
     shapes = rows @ to_shapes
 
-    def rebuilt(chosen: slice) -> Array:
+    def rebuilt(chosen: Array) -> Array:
         parts = shapes[:, chosen] @ courses[chosen]
         return parts if np.iscomplexobj(rows) else parts.real
 
+    # What lies on its peak is a change of it.
+    centres, half_widths = in_bins(np.array([each.exponent for each in estimates]), record.length)
+    on_peak = np.abs(centres - centres[0]) < SAME_PEAK + half_widths
     # Its own pattern first, then the others, in which a change of its shape would show.
-    own, alone = rebuilt(slice(1)), rows - record.prepared(rebuilt(slice(1, None)))
+    own, alone = rebuilt(on_peak), rows - record.prepared(rebuilt(~on_peak))
     alone[:, record.outliers] = own[:, record.outliers]
     patterns = adjoint(np.linalg.qr(np.column_stack([shapes[:, 0], np.eye(len(rows))])).Q)
     # The end of the record tells the noise, since a start-up would pass for more of it.

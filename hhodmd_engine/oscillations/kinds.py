@@ -1,4 +1,4 @@
-"""What a peak is, if it is not simply exponentials: a saturating rise, a wandering cycle or a noise-driven mode."""
+"""What a peak is, if it is not simply exponentials: saturating, switched, wandering or noise-driven."""
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -18,7 +18,7 @@ FEWEST_BINS = 12  # a narrower band cannot tell these models apart
 SIGNIFICANT = NormalDist().inv_cdf(1 - FALSE_ALARM / 10)  # standard errors
 _NEGLIGIBLE_GROWTH = 0.05  # e-folds over the record
 _MOST_INTERMITTENT = 5  # the mean fourth power over the square of the mean square, which is 2 for Gaussian noise
-_SATURATION_MISFIT = 0.02  # the share of a band's energy that Stuart and Landau's law may leave, beyond the noise
+_MISFIT = 0.02  # the share of a band's energy that a law of its course may leave, beyond the noise
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,7 +84,7 @@ class Peak:
     def _likeliest(self, band: Band, scale: float, surprise: float) -> Estimate | None:
         snapshots, skirt = band.snapshots, (self.centre, max(2 * np.pi * self.half_width, 3.0))
         if not len(self.tones) and not self._is_sustained(band.values):
-            return self._saturating(band, scale, np.inf)
+            return self._lawful(band, scale, np.inf)
         driven = band.fit(lambda _: [], [], skirt)
         # The state at the record's ends shows as a free decay, which matters where the decay is slow.
         free_decay = band.exponential(driven.noise[3], -band.decay(driven.noise))
@@ -93,12 +93,12 @@ class Peak:
             # It was sought everywhere, so it must beat a false alarm rather than pay for its five parameters.
             if driven.score - 5 * band.price + 2 * surprise > band.fit(lambda _: [], [], None).score:
                 return None
-            return self._wandering() or self._driven(band, driven)
+            return self._lawful(band, scale, driven.score) or self._wandering() or self._driven(band, driven)
 
         sums = self._sums(band)
         start = [self.centre, float(self.tones[0].real * snapshots)]
         noisy_tone = band.fit(lambda shape: [band.exponential(*shape)], start, skirt).score
-        if other := self._saturating(band, scale, min(*sums[:2], noisy_tone, driven.score)) or (
+        if other := self._lawful(band, scale, min(*sums[:2], noisy_tone, driven.score)) or (
             sums[0] > min(*sums, noisy_tone, driven.score) and self._wandering()
         ):
             return other
@@ -147,7 +147,7 @@ class Peak:
         if best is None or best.phase_evidence() < SIGNIFICANT or not best.keeps_its_size():
             return None
         (turning, angle_std), steps = best.turning(), np.arange(snapshots)
-        phases = angle * steps + np.interp(steps, best.steps, best.phases)
+        phases = angle * steps + best.phases_at(steps)
         # Seen from its own phase, a drifting tone loses nothing to the window.
         inside = slice(int(best.steps[0]), int(best.steps[-1]) + 1)
         growth, growth_std = Envelope.of((self.signal * np.exp(-1j * phases))[inside], 0, best.width).growth()
@@ -162,12 +162,57 @@ class Peak:
             spread=reach,
         )
 
-    def _saturating(self, band: Band, scale: float, score_to_beat: float) -> Estimate | None:
+    def _lawful(self, band: Band, scale: float, score_to_beat: float) -> Estimate | None:
+        """The likelier of a switched exponential and a saturating rise, if either beats the score."""
+        period = band.snapshots / abs(self.centre)
+        envelope = Envelope.of(self.signal, 2 * np.pi * self.centre / band.snapshots, 2 * period, overlap=8)
+        switched, score = self._switched(band, envelope) or (None, np.inf)
+        saturating = self._saturating(band, envelope, scale, min(score, score_to_beat))
+        return saturating or (switched if score < score_to_beat else None)
+
+    def _switched(self, band: Band, envelope: Envelope) -> tuple[Estimate, float] | None:
+        """An exponential that is struck or stops within the record, as in a pulse test or a hop between modes."""
+        snapshots, sizes = band.snapshots, np.abs(envelope.values)
+        first, last = np.flatnonzero(sizes >= sizes.max() / 2)[[0, -1]]
+        # Where it fades over many windows, it decays rather than stops.
+        sudden = (sizes[last + 8 :] < sizes.max() / 8).all() and last + 8 < len(sizes)
+        if not (first or sudden or not len(self.tones)):
+            return None
+        times = envelope.steps / snapshots
+        lasting = max(times[last] - times[first], 1 / abs(self.centre))
+        turning = (envelope.phases[last] - envelope.phases[first]) / lasting / (2 * np.pi)
+        ends = [times[first] if first else times[0] / 4, *([times[last]] if sudden else [])]
+
+        def shapes(parameters: Reals) -> list[Complexes]:
+            return [band.switched(*[*parameters, 1.0][:4])]
+
+        fit = band.fit(shapes, [self.centre + turning, 0.0 if sudden else -np.log(2) / lasting, *ends], None)
+        centre, growth, start, stop = [*fit.shape, 1.0][:4]
+        start, stop = np.clip([start, stop], 0, 1)
+        cycles = abs(centre) * min(stop - start, np.pi / max(abs(growth), 1))
+        if not (
+            cycles > 2
+            and band.bins[0] < centre < band.bins[-1]
+            and fit.misfit < min(_MISFIT + 2 * band.variances(fit.noise).sum(), 0.25)
+        ):
+            return None
+        times = np.arange(snapshots) / snapshots
+        inside = (start <= times) & (times < stop)
+        kind = exponential_kind(growth / snapshots, fit.errors[1] / snapshots, snapshots)
+        logs = np.where(inside, growth * times * (kind != "steady"), -np.inf)
+        estimate = Estimate(
+            kind=kind,
+            log_mu=(growth + 2j * np.pi * centre) / snapshots,
+            growth_std=fit.errors[1] / snapshots,
+            angle_std=2 * np.pi * fit.errors[0] / snapshots,
+            signal=np.exp(logs - logs.max() + 2j * np.pi * centre * times),
+            spread=float(np.abs(band.bins - centre).max()),
+        )
+        return estimate, fit.score
+
+    def _saturating(self, band: Band, envelope: Envelope, scale: float, score_to_beat: float) -> Estimate | None:
         """Stuart and Landau's law, where the record holds both the linear growth and its end."""
         snapshots = band.snapshots
-        envelope = Envelope.of(
-            self.signal, 2 * np.pi * self.centre / snapshots, 2 * snapshots / abs(self.centre), overlap=8
-        )
         sizes, times = np.abs(envelope.values), envelope.steps / snapshots
         final = sizes[-max(len(sizes) // 8, 1) :].mean()
         if sizes[: max(len(sizes) // 16, 1)].mean() > final / 2:
@@ -189,9 +234,7 @@ class Peak:
         centre, growth, middle, _ = fit.shape
         noise = float(band.variances(fit.noise[:2]).sum())
         shows_both = growth * middle > 1 and middle * abs(centre) > 2 and middle < 1
-        if not (
-            shows_both and fit.score < score_to_beat and min(plain.misfit, fit.misfit) < _SATURATION_MISFIT + 2 * noise
-        ):
+        if not (shows_both and fit.score < score_to_beat and min(plain.misfit, fit.misfit) < _MISFIT + 2 * noise):
             return None
         growth, growth_std = growth / snapshots, fit.errors[1] / snapshots
         # The fit heeds the large sizes most. Where the small ones tell of another rate, the law is only rough.
@@ -200,6 +243,8 @@ class Peak:
         )
         if early and abs(early[0] - growth) > SIGNIFICANT * early[1]:
             growth, growth_std = early[0], np.hypot(early[1], (early[0] - growth) / 2)
+        if growth < growth_std:  # a step shows no rate
+            return None
         return Estimate(
             kind="saturating",
             log_mu=growth + 2j * np.pi * centre / snapshots,

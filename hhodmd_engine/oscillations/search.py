@@ -11,11 +11,12 @@ from hhodmd_engine.oscillations.background import FLANK, Spectrum
 from hhodmd_engine.oscillations.error_bars import measured_tones
 from hhodmd_engine.oscillations.kinds import FEWEST_BINS, Estimate, Peak
 from hhodmd_engine.oscillations.peaks import broad_peaks
+from hhodmd_engine.oscillations.resonances import resonances_apart
 from hhodmd_engine.oscillations.tones import complete_a_cycle, in_bins, standing_out
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.runtime.linalg import EXACT, adjoint, gram, squared_norms, unit_rows
 
-_SAME_PEAK = 3  # bins, beyond their half widths, within which tones may be one oscillation
+SAME_PEAK = 3  # bins, beyond their half widths, within which tones may be one oscillation
 _WIDEST_BAND = 256  # bins to either side, or 16 half widths
 _LASTING = 0.25  # the half width, in bins, of a mode that changes five-fold over the record
 _FAINT = 0.05
@@ -33,14 +34,16 @@ def oscillations_in(problem: Problem, fitted: Exponents, floor: float) -> Found:
     record = problem.record
     estimates: list[Estimate] = []
     # What stands out must be judged anew whenever some tones turn out to be one oscillation of another kind.
-    for _ in range(_MOST_ROUNDS):
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
         exponents, is_tone = standing_out(problem.targets, record, fitted, floor)
         search = _Search(problem, exponents, is_tone, np.ones(len(exponents), bool), estimates)
         known = len(estimates)
         search.examine_tones()
+        if len(estimates) == known or not rounds_left:
+            search.examine_broad_peaks(floor)
+            if all(each.kind == "noise-driven" for each in estimates[known:]):
+                break
         fitted = exponents[search.in_play]
-        if len(estimates) == known:
-            break
         # A noise-driven mode stays in the data: it is the background of its neighbours.
         signals = [each.signal for each in estimates if each.signal is not None and each.kind != "noise-driven"]
         # As a limit cycle saturates, the mean shifts with the square of its size.
@@ -48,7 +51,6 @@ def oscillations_in(problem: Problem, fitted: Exponents, floor: float) -> Found:
             np.abs(each.signal) ** 2 + 0j for each in estimates if each.signal is not None and each.kind == "saturating"
         ]
         search.problem = problem = replace(problem, targets=_without(problem.targets, signals, record, beside=fitted))
-    search.examine_broad_peaks(floor)
     return search.concluded()
 
 
@@ -95,15 +97,22 @@ class _Search:
         peaks = broad_peaks(spectrum := Spectrum.of(rows), least_energy)
         sizes = self.problem.at(self.exponents).sizes() if peaks else np.zeros(0)
         for place, (centre, half_width) in enumerate(peaks):
+            reach = 2 * half_width + SAME_PEAK
+            size = np.sqrt(spectrum.power[spectrum.between(centre - reach, centre + reach)].sum())
+            # Within a known one's band, a much weaker peak is what its law omits.
             reaches = [
-                2 * half_width + _SAME_PEAK if each.kind == "noise-driven" else each.spread for each in self.estimates
+                reach if each.kind == "noise-driven" or size > each.size / 2 > 0 else each.spread
+                for each in self.estimates
             ]
             if (np.abs(centre - self._known_centres) < reaches).any():
                 continue
             neighbours = np.append(self._known_centres, [other for other, _ in peaks[place + 1 :]])
             band = self._band(spectrum, centre, half_width, neighbours)
             if band.stop - band.start >= FEWEST_BINS:
+                known = len(self.estimates)
                 self._examine(rows, band, centre, half_width, np.zeros(0, np.intp), sizes)
+                if len(self.estimates) > known and self.estimates[-1].kind == "noise-driven":
+                    self.estimates[known:] = resonances_apart(rows, spectrum, band, self.estimates[-1])
 
     def concluded(self) -> Found:
         """The tones that are left, moved to where they fit best beside the fit's other modes, with their errors."""
@@ -121,7 +130,7 @@ class _Search:
     def _imitates_a_known_one(self, centre: float, half_width: float, size: float) -> bool:
         """It lies on that one's peak, or is short-lived or faint in its band: what a law omits is no oscillation."""
         return any(
-            gap < _SAME_PEAK + half_width
+            gap < SAME_PEAK + half_width
             or (gap < known.spread and (half_width > _LASTING or size < _FAINT * known.size))
             for gap, known in zip(np.abs(centre - self._known_centres), self.estimates, strict=True)
             if known.kind != "noise-driven" or half_width > _LASTING or gap < 1
@@ -143,7 +152,7 @@ class _Search:
         centres, half_widths = self._in_bins
         tones = np.flatnonzero(self.is_tone)[np.argsort(centres[self.is_tone])]
         gaps = np.diff(centres[tones]) - half_widths[tones][1:] - half_widths[tones][:-1]
-        return np.split(tones, np.flatnonzero(gaps > _SAME_PEAK) + 1) if len(tones) else []
+        return np.split(tones, np.flatnonzero(gaps > SAME_PEAK) + 1) if len(tones) else []
 
     def _band(self, spectrum: Spectrum, centre: float, half_width: float, neighbours: Reals) -> slice:
         """Halfway to zero, to the second harmonic and to each neighbour."""
@@ -159,7 +168,7 @@ class _Search:
         self, rows: Array, band: slice, centre: float, half_width: float, tones: Indices, sizes: Reals
     ) -> None:
         spectrum, (centres, _) = Spectrum.of(rows), self._in_bins
-        reach = 2 * half_width + _SAME_PEAK
+        reach = 2 * half_width + SAME_PEAK
         core = spectrum.between(centre - reach, centre + reach)
         pattern = _leading_pattern(spectrum.values[:, core])
         values = pattern @ spectrum.values
@@ -179,8 +188,11 @@ class _Search:
         log_mu = self.exponents.log_mu
         peak = Peak(pattern @ rows, band, centre, half_width, log_mu[tones], log_mu[others])
         if estimate := peak.explained(Spectrum(values[np.newaxis], spectrum.bins), self.estimates):
+            beneath = self._subtracted & (np.abs(centres - centre) < reach) & (sizes > 3 * estimate.size)
+            if not len(tones) and beneath.any() and estimate.kind != "noise-driven":
+                return  # it only draws what a much stronger tone leaves
             (found,), (width,) = in_bins(np.array([estimate.exponent]), rows.shape[1])
-            if (np.abs(found - self._known_centres) > _SAME_PEAK + 2 * width).all():
+            if (np.abs(found - self._known_centres) > SAME_PEAK + 2 * width).all():
                 self.estimates.append(estimate)
             self.in_play[tones] = self.in_play[others] = False
 
@@ -204,6 +216,6 @@ def _has_skirt(left: Spectrum, centre: float, half_width: float, pattern: Comple
     """Whether a lone exponential leaves more close beside it than farther out."""
     beside = left.flanks(centre, half_width + FLANK / 4)
     power = np.abs(unit_rows(pattern).conj() @ left.values[:, beside]) ** 2
-    close = np.abs(left.bins[beside] - centre) < _SAME_PEAK + 1 + half_width
+    close = np.abs(left.bins[beside] - centre) < SAME_PEAK + 1 + half_width
     farther = np.median(power[~close]) if not close.all() else 0
     return bool(close.any() and power[close].mean() > 3 * farther + EXACT**2 * squared_norms(pattern))

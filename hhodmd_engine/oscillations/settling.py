@@ -29,7 +29,8 @@ def settled_from(rows: Array, patterns: Complexes, angle: float, noise: Reals) -
     changes = (values - values[:, last].mean(axis=1, keepdims=True)) / size
     rates = np.gradient(phases, envelope.steps) * period / (2 * np.pi)
     scatter = np.sqrt(_HANN_BANDWIDTH * noise / envelope.width) / size
-    changed = np.maximum(np.abs(changes[0]), np.abs(rates - rates[last].mean())) > _SETTLED + 4 * scatter[0]
+    changed = np.abs(changes[0]) > _SETTLED + 4 * scatter[0]
+    changed |= np.abs(rates - rates[last].mean()) > _SETTLED + 4 * scatter[0] * period / envelope.width
     changed |= np.sqrt(squared_norms(changes[1:].T)) > _SETTLED + 4 * np.linalg.norm(scatter[1:])
     start = float(envelope.steps[changed][-1]) if changed.any() else 0.0
     return start if count - start >= max(_FEWEST_PERIODS * period - 1, count / 4) else None

@@ -69,10 +69,14 @@ class _Tones:
     def __init__(self, rows: Array, record: Record, fitted: Exponents, floor: float) -> None:
         self.found, self.accepted = fitted.log_mu.copy(), np.zeros(len(fitted), bool)
         self._fitted, candidates = fitted, oscillating(fitted)
-        order = np.argsort(-Problem(rows, record, EXACT**0.5).at(fitted).sizes())
+        solution = Problem(rows, record, EXACT**0.5).at(fitted)
+        order = np.argsort(-solution.sizes())
         self._candidates = order[candidates[order]]
         self._twins = unresolved(fitted.log_mu, fitted.log_mu, record.length) & candidates
         np.fill_diagonal(self._twins, False)
+        for mode, twin in np.argwhere(self._twins):  # modes of other places or variables are no halves of one tone
+            overlap = np.vdot(unit_rows(solution.pattern(mode)), unit_rows(solution.pattern(twin)))
+            self._twins[mode, twin] = abs(overlap) ** 2 > 0.5
         self._remainder = partial(_Remainder, rows, record, floor)
         self._rest = fitted[~candidates]
         self._left = self._remainder(self._rest)
