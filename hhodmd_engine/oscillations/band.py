@@ -17,7 +17,8 @@ _MOST_STEPS = 40
 _SETTLED = 0.02  # a fall in deviance that is not worth another step
 _PROBE = 1e-5  # the step of finite differences
 _STEEPEST = 6  # power law
-_LARGEST_GROWTH = 300  # e-folds, before exponentials overflow
+LARGEST_GROWTH = 300  # e-folds, before exponentials overflow
+MISFIT = 0.02  # the share of a band's energy that a law of its course may leave, beyond the noise
 
 Shapes = Callable[[Reals], list[Complexes]]  # from some parameters to spectra whose amplitudes are free
 
@@ -39,14 +40,14 @@ class Band:
     snapshots: int
 
     def exponential(self, centre: float, growth: float) -> Complexes:
-        growth = min(growth, _LARGEST_GROWTH)
+        growth = min(growth, LARGEST_GROWTH)
         rate = (growth + 2j * np.pi * (centre - self.bins)) / self.snapshots + TINY**0.5
         return np.asarray(np.expm1(rate * self.snapshots) / np.expm1(rate) * np.exp(-max(growth, 0)))
 
     def switched(self, centre: float, growth: float, start: float, stop: float) -> Complexes:
         """An exponential that lasts only between these fractions of the record."""
         start, stop = np.clip([start, stop], 0, 1)
-        rate = float(np.clip(growth, -_LARGEST_GROWTH, _LARGEST_GROWTH)) + 2j * np.pi * (centre - self.bins) + TINY**0.5
+        rate = float(np.clip(growth, -LARGEST_GROWTH, LARGEST_GROWTH)) + 2j * np.pi * (centre - self.bins) + TINY**0.5
         largest = rate.real * (stop if growth > 0 else start)
         return np.asarray(
             (np.exp(rate * stop - largest) - np.exp(rate * start - largest)) / np.expm1(rate / self.snapshots)
@@ -115,6 +116,11 @@ class Band:
             misfit=float(squared_norms(residual)),
             score=deviance + free * self.price,
         )
+
+    def is_explained_by(self, fit: Fit) -> bool:
+        """Its frequency, the first parameter, lies in the band, and it leaves little but noise, and little of that."""
+        allowed = min(MISFIT + 2 * self.variances(fit.noise).sum(), 0.25)
+        return bool(self.bins[0] < fit.shape[0] < self.bins[-1] and fit.misfit < allowed)
 
     @property
     def price(self) -> float:

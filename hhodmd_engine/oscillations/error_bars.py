@@ -8,7 +8,7 @@ from hhodmd_engine.oscillations.background import FLANK, Spectrum
 from hhodmd_engine.oscillations.kinds import SIGNIFICANT, Estimate, exponential_kind
 from hhodmd_engine.oscillations.tones import complete_a_cycle, in_bins
 from hhodmd_engine.runtime.arrays import Array, Reals
-from hhodmd_engine.runtime.linalg import EXACT, TINY, adjoint, squared_norms, unit_rows
+from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms, unit_rows
 
 _STEPS = 6  # the tones start close to their best
 
@@ -29,11 +29,9 @@ def _spurious(tones: list[Estimate], solution: Solution, modes: list[int]) -> Ar
     snapshots, sizes = solution.exponents.snapshots, solution.sizes()[modes]
     log_mu, kinds = np.array([each.log_mu for each in tones]), np.array([each.kind for each in tones])
     errors = np.array([np.hypot(each.angle_std, each.growth_std) for each in tones])
-    gaps, patterns = np.abs(log_mu - log_mu[:, None]), unit_rows(np.array([solution.pattern(mode) for mode in modes]))
-    alike = gaps < SIGNIFICANT * np.hypot(errors, errors[:, None])
-    # A drifting tone passes for one that dies and, close beside it in the same place, one that grows.
-    drifting = (kinds == "growing") & (kinds == "decaying")[:, None] & (np.abs(patterns @ adjoint(patterns)) ** 2 > 0.5)
-    doubles = ((alike | drifting | drifting.T) & (gaps * snapshots < 4 * np.pi) & (sizes > sizes[:, None])).any(axis=1)
+    gaps = np.abs(log_mu - log_mu[:, None])
+    alike = (gaps < SIGNIFICANT * np.hypot(errors, errors[:, None])) & (gaps * snapshots < 4 * np.pi)
+    doubles = (alike & (sizes > sizes[:, None])).any(axis=1)
     return np.asarray(doubles if doubles.any() else (kinds == "steady") & (np.abs(log_mu.real) * snapshots > 2 * np.pi))
 
 

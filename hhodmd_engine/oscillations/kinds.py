@@ -1,12 +1,13 @@
 """What a peak is, if it is not simply exponentials: saturating, switched, wandering or noise-driven."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from hhodmd_engine.oscillations.background import Spectrum
-from hhodmd_engine.oscillations.band import Band, Fit
+from hhodmd_engine.oscillations.band import LARGEST_GROWTH, MISFIT, Band, Fit
 from hhodmd_engine.oscillations.envelope import Envelope
 from hhodmd_engine.oscillations.tones import in_bins
 from hhodmd_engine.runtime.arrays import Array, Complexes, Reals
@@ -18,7 +19,6 @@ FEWEST_BINS = 12  # a narrower band cannot tell these models apart
 SIGNIFICANT = NormalDist().inv_cdf(1 - FALSE_ALARM / 10)  # standard errors
 _NEGLIGIBLE_GROWTH = 0.05  # e-folds over the record
 _MOST_INTERMITTENT = 5  # the mean fourth power over the square of the mean square, which is 2 for Gaussian noise
-_MISFIT = 0.02  # the share of a band's energy that a law of its course may leave, beyond the noise
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,6 +102,8 @@ class Peak:
             sums[0] > min(*sums, noisy_tone, driven.score) and self._wandering()
         ):
             return other
+        if len(self.tones) > 1 and (other := self._drifting(band, start, min(*sums, noisy_tone, driven.score))):
+            return other
         return self._driven(band, driven) if driven.score < min(*sums, noisy_tone) else None
 
     def _sums(self, band: Band) -> list[float]:
@@ -162,6 +164,21 @@ class Peak:
             spread=reach,
         )
 
+    def _drifting(self, band: Band, start: list[float], score_to_beat: float) -> Estimate | None:
+        """An exponential whose frequency changes at a steady rate, too little for its envelope to show it."""
+        snapshots = band.snapshots
+        times = np.arange(snapshots) / snapshots - 0.5
+
+        def course(centre: float, growth: float, drift: float) -> Complexes:
+            logs = np.clip(growth, -LARGEST_GROWTH, LARGEST_GROWTH) * times
+            return np.asarray(np.exp(logs - logs.max() + 1j * np.pi * (2 * centre + drift * times) * times))
+
+        fit = band.fit(lambda shape: [band.transformed(course(*shape))], [*start, 0.0], None)
+        if fit.score >= score_to_beat or not band.is_explained_by(fit):
+            return None
+        centre, growth, drift = fit.shape
+        return _exponential(band, fit, lambda kind: course(centre, growth * (kind != "steady"), drift))
+
     def _lawful(self, band: Band, scale: float, score_to_beat: float) -> Estimate | None:
         """The likelier of a switched exponential and a saturating rise, if either beats the score."""
         period = band.snapshots / abs(self.centre)
@@ -190,25 +207,15 @@ class Peak:
         centre, growth, start, stop = [*fit.shape, 1.0][:4]
         start, stop = np.clip([start, stop], 0, 1)
         cycles = abs(centre) * min(stop - start, np.pi / max(abs(growth), 1))
-        if not (
-            cycles > 2
-            and band.bins[0] < centre < band.bins[-1]
-            and fit.misfit < min(_MISFIT + 2 * band.variances(fit.noise).sum(), 0.25)
-        ):
+        if not (cycles > 2 and band.is_explained_by(fit)):
             return None
         times = np.arange(snapshots) / snapshots
-        inside = (start <= times) & (times < stop)
-        kind = exponential_kind(growth / snapshots, fit.errors[1] / snapshots, snapshots)
-        logs = np.where(inside, growth * times * (kind != "steady"), -np.inf)
-        estimate = Estimate(
-            kind=kind,
-            log_mu=(growth + 2j * np.pi * centre) / snapshots,
-            growth_std=fit.errors[1] / snapshots,
-            angle_std=2 * np.pi * fit.errors[0] / snapshots,
-            signal=np.exp(logs - logs.max() + 2j * np.pi * centre * times),
-            spread=float(np.abs(band.bins - centre).max()),
-        )
-        return estimate, fit.score
+
+        def course(kind: Kind) -> Complexes:
+            logs = np.where((start <= times) & (times < stop), growth * times * (kind != "steady"), -np.inf)
+            return np.asarray(np.exp(logs - logs.max() + 2j * np.pi * centre * times))
+
+        return _exponential(band, fit, course), fit.score
 
     def _saturating(self, band: Band, envelope: Envelope, scale: float, score_to_beat: float) -> Estimate | None:
         """Stuart and Landau's law, where the record holds both the linear growth and its end."""
@@ -234,7 +241,7 @@ class Peak:
         centre, growth, middle, _ = fit.shape
         noise = float(band.variances(fit.noise[:2]).sum())
         shows_both = growth * middle > 1 and middle * abs(centre) > 2 and middle < 1
-        if not (shows_both and fit.score < score_to_beat and min(plain.misfit, fit.misfit) < _MISFIT + 2 * noise):
+        if not (shows_both and fit.score < score_to_beat and min(plain.misfit, fit.misfit) < MISFIT + 2 * noise):
             return None
         growth, growth_std = growth / snapshots, fit.errors[1] / snapshots
         # The fit heeds the large sizes most. Where the small ones tell of another rate, the law is only rough.
@@ -253,6 +260,20 @@ class Peak:
             signal=fit.amplitudes @ _stuart_landau(fit.shape, snapshots) / fit.amplitudes.sum(),
             spread=float(np.abs(band.bins - centre).max()),
         )
+
+
+def _exponential(band: Band, fit: Fit, course: Callable[[Kind], Complexes]) -> Estimate:
+    """From a fit whose first two parameters are the frequency and the growth."""
+    (centre, growth), snapshots = fit.shape[:2], band.snapshots
+    kind = exponential_kind(growth / snapshots, fit.errors[1] / snapshots, snapshots)
+    return Estimate(
+        kind=kind,
+        log_mu=(growth + 2j * np.pi * centre) / snapshots,
+        growth_std=fit.errors[1] / snapshots,
+        angle_std=2 * np.pi * fit.errors[0] / snapshots,
+        signal=course(kind),
+        spread=float(np.abs(band.bins - centre).max()),
+    )
 
 
 def _stuart_landau(parameters: Reals, snapshots: int) -> Complexes:
