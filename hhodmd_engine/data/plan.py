@@ -13,6 +13,7 @@ from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_v
 from hhodmd_engine.schema.spec import Spec
 
 _BASE_BYTES = 64 * 2**20
+_BYTES_PER_VARIABLE = 30_000  # its signature, its likeness to the others and its part of the summary
 _MODEST_RANK = 20  # the true rank is known only after the sketch, and is checked then
 _MOST_ROWS = 120
 LONGEST_CALIBRATED_DELAY = 400  # by the paper's method, whose delay matrix is decomposed in full
@@ -51,6 +52,7 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     delay_side, delay_entries = _delay_matrix(spec, side, count, precise=precise)
     # The sketch and its sample, while they are too small to go to a scratch file; and the rows of a fit.
     held = min(len(names) * min(points, count) * count * number, SPILL_BYTES) * 2
+    held += len(names) * _BYTES_PER_VARIABLE
     fit_entries = 2 * min(_MODEST_RANK + side, _MOST_ROWS) * count
     memory = _BASE_BYTES + held + WORKING_COPIES * number * max(snapshot_entries, delay_entries, fit_entries)
     if delay_entries > max(snapshot_entries, fit_entries):

@@ -17,7 +17,7 @@ def measured_tones(problem: Problem, exponents: Exponents, is_tone: Array) -> tu
     """And the other modes, which stay as they are. Of tones that the errors cannot tell apart, the strongest stays."""
     while True:
         tones, solution, modes = _measured(problem, exponents, is_tone)
-        doubles = np.array(modes, np.intp)[_spurious(tones, solution, modes)] if tones else []
+        doubles = np.array(modes, np.intp)[_spurious(tones, solution, modes) if tones else slice(0)]
         if not len(doubles):
             return tones, solution.exponents[np.setdiff1d(np.arange(len(exponents)), modes)]
         kept = np.setdiff1d(np.arange(len(exponents)), doubles)
