@@ -59,8 +59,9 @@ def _fault(times: Reals) -> str | None:
     if 0 < np.ptp(times) < 1 / _EXTREME:
         return "The steps are too small to compute with."
     try:
-        Timeline.of(times)
+        unreadable = Timeline.of(times).fault is not None
     except DataError:
-        if len(np.unique(times)) >= MIN_SNAPSHOTS:
-            return "Taken as a restart or a repeat, they would discard most of its snapshots."
+        unreadable = len(np.unique(times)) >= MIN_SNAPSHOTS
+    if unreadable:
+        return "Taken as a restart or a repeat, they would discard most of its snapshots."
     return None
