@@ -14,7 +14,9 @@ from hhodmd_engine.clustering.by_error import ErrorBands
 from hhodmd_engine.clustering.features import principal_variables
 from hhodmd_engine.clustering.hierarchy import ByError, Clustering, InGroups
 from hhodmd_engine.clustering.signature import Signatures, spectrogram
+from hhodmd_engine.data.cluster import passes_over
 from hhodmd_engine.data.dataset import Dataset
+from hhodmd_engine.data.passes import Passes
 from hhodmd_engine.data.plan import make_plan, too_many_clusters
 from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.dmd.model import Model
@@ -26,7 +28,7 @@ from hhodmd_engine.methods.method import Method
 from hhodmd_engine.methods.paper import PaperMethod
 from hhodmd_engine.methods.refined import RefinedMethod
 from hhodmd_engine.methods.settings import Settings
-from hhodmd_engine.oscillations.explain import Explanation, explain
+from hhodmd_engine.oscillations.explain import ColumnEnergies, Explanation, explain
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.oscillations.track import chosen_window, tracked
 from hhodmd_engine.results.findings import Findings, Screening, assembled
@@ -40,7 +42,10 @@ from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import SpecError, listing, validated
 from hhodmd_engine.schema.spec import Spec, split_options
 from hhodmd_engine.schema.summary import Structure, Sweep
+from hhodmd_engine.sketch.build import Needs
 from hhodmd_engine.sketch.cache import cached_sketch
+from hhodmd_engine.sketch.covariance import LowRank
+from hhodmd_engine.sketch.on_data import column_energies
 from hhodmd_engine.sketch.screening import gross_outliers, round_off
 from hhodmd_engine.sketch.sketch import Sketch
 
@@ -85,20 +90,14 @@ def analyze(
     tensor = Tensor(dataset.values, rows, plan.timeline, dataset.weights, center=spec.center)
     with start_workers(resources.threads, large_matrices=plan.large_matrices) as workers:
         stage("sketching", 0)
-        sketch = cached_sketch(
-            tensor,
-            dataset.identity,
-            workers,
-            resources,
-            precise=plan.precise,
-            hosvd=spec.uses_hosvd,
-            report=partial(stage, "sketching"),
-        )
+        needs = Needs(precise=plan.precise, hosvd=spec.uses_hosvd, low_rank=plan.low_rank)
+        passes = passes_over(tensor, workers, resources)
+        sketch = cached_sketch(passes, dataset.identity, workers, resources, needs, partial(stage, "sketching"))
         maker = FieldMaker(tensor, sketch.statistics, resources)
         method, ours, screening, filled = _pick_the_method(tensor, sketch, spec, workers, resources)
         findings = None
         if len(screening.variables):
-            findings = _Pipeline(maker, sketch, filled, method, ours, screening, workers, stage).findings()
+            findings = _Pipeline(maker, passes, sketch, filled, method, ours, screening, workers, stage).findings()
         result = assembled(findings, screening, maker, sketch, dataset, spec, filled, workers)
     stage("fitting", 1)
     result.summary().source = origin.result()
@@ -145,6 +144,7 @@ def _pick_the_method(
 @dataclass(frozen=True, eq=False)
 class _Pipeline:
     maker: FieldMaker
+    passes: Passes
     sketch: Sketch
     spec: Spec
     method: Method
@@ -168,10 +168,11 @@ class _Pipeline:
         settings = choice.settings
 
         self.stage("fitting", 0)
-        finish = partial(self.maker.measured, energies=sketch.time.energies(), workers=self.workers)
+        finish = partial(self.maker.measured, time=sketch.time, workers=self.workers)
         forecasting = self.workers.start(partial(forecast_of, method, holdout, choice))
-        joint = finish(method.fit(variables, settings))
-        explanation = self._explain(joint, settings)
+        joint = method.fit(variables, settings)
+        estimated = isinstance(sketch.time, LowRank)
+        explanation = self._explain(joint, settings, partial(column_energies, self.passes) if estimated else None)
         self.stage("fitting", 0.3)
         (clustering, structure), forecast = clustered(), forecasting()
         hierarchy = clustering.hierarchy(method, settings, joint, explanation.shared(settings.mode_tol), finish)
@@ -191,9 +192,9 @@ class _Pipeline:
             resolution=method.resolution,
         )
 
-    def _explain(self, joint: Model, settings: Settings) -> Explanation:
+    def _explain(self, joint: Model, settings: Settings, energies_of: ColumnEnergies | None = None) -> Explanation:
         likeliest = joint if joint.problem else self.ours.fit(joint.variables, settings)
-        return explain(self.sketch.time, likeliest, settings.svd_tol)
+        return explain(self.sketch.time, likeliest, settings.svd_tol, energies_of)
 
     def _track(self, whole: Explanation, settings: Settings) -> list[tuple[slice, Explanation | None]]:
         if not (asked := self.spec.track):

@@ -1,5 +1,7 @@
 """Feature selection: the variables from which the others are best recovered, point by point (principal variables)."""
 
+from functools import reduce
+
 import numpy as np
 
 from hhodmd_engine.dmd.record import Record
@@ -7,17 +9,12 @@ from hhodmd_engine.runtime.arrays import Array, Indices
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION, TINY, adjoint, gram, squared_norms, unit_rows
 
 MOST_FEATURES = 64
+_BLOCK_ENTRIES = 2**19
 
 
 def principal_variables(sample: Array, variables: Indices, record: Record) -> list[tuple[int, float]]:
     """Greedily, each with the error left: the RMS, over all variables, of the share of each one's fluctuation."""
-    rows = unit_rows(record.prepared(sample[variables]).reshape(len(variables), -1)).astype(
-        np.promote_types(sample.dtype, float)
-    )
-    samples = rows.shape[1]
-    if len(rows) < samples:  # any rows with the same products will do
-        values, vectors = np.linalg.eigh(gram(adjoint(rows)))
-        rows = vectors * np.sqrt(np.maximum(values, 0))
+    rows, samples = _unit_rows(sample, variables, record), sample[0].size
     # The squared norm of each variable's products with all the others, kept up to date as the rows shrink.
     reach = np.vecdot(rows, rows @ gram(rows)).real
     chosen: list[tuple[int, float]] = []
@@ -38,3 +35,20 @@ def principal_variables(sample: Array, variables: Indices, record: Record) -> li
             )
         )
     return chosen
+
+
+def _unit_rows(sample: Array, variables: Indices, record: Record) -> Array:
+    """One for each variable. Any rows with the same products will do, so long ones are condensed, a part at a time."""
+    dtype = np.promote_types(sample.dtype, float)
+    if len(variables) >= sample[0].size:
+        return unit_rows(record.prepared(sample[variables].astype(dtype)).reshape(len(variables), -1))
+    steps = np.arange(record.length)[record.columns]
+    parts = np.array_split(steps, min(-(-sample.size // _BLOCK_ENTRIES), len(steps)))
+    runs = [
+        sample[..., part[0] : part[-1] + 1] if part[-1] - part[0] < len(part) else sample[..., part] for part in parts
+    ]
+    means = sum(run[variables].sum(axis=-1, keepdims=True, dtype=dtype) for run in runs) / len(steps)
+    products = reduce(np.add, (gram(adjoint((run[variables] - means).reshape(len(variables), -1))) for run in runs))
+    lengths = np.sqrt(products.diagonal().real).clip(TINY**0.5)
+    values, vectors = np.linalg.eigh(products / lengths / lengths[:, None])
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))

@@ -46,6 +46,8 @@ class ByError:
     def hierarchy(
         self, method: Method, settings: Settings, joint: Model, shared: Shared | None, finish: Finish
     ) -> Hierarchy:
+        joint = finish(joint)
+
         def fit(left: Indices) -> Model:
             return joint if len(left) == len(joint.variables) else finish(method.fit(left, settings))
 
@@ -79,7 +81,7 @@ class InGroups:
             Level(iteration=number, model=model, taken=np.arange(len(model.variables)))
             for number, model in enumerate(models, 1)
         ]
-        return Hierarchy(levels=levels, models=models, unclustered=joint)
+        return Hierarchy(levels=levels, models=models, unclustered=finish(joint) if len(models) > 1 else joint)
 
     def stabilities(self, method: Method, settings: Settings, hierarchy: Hierarchy) -> Reals:
         firsts = [hierarchy.joint.variables[group[0]] for group in self.grouping.groups]

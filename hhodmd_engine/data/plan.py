@@ -18,6 +18,8 @@ _MODEST_RANK = 20  # the true rank is known only after the sketch, and is checke
 _MOST_ROWS = 120
 LONGEST_CALIBRATED_DELAY = 400  # by the paper's method, whose delay matrix is decomposed in full
 _LARGE_MATRIX = 1000
+LOW_RANKS = (32, 128)  # the patterns that a low-rank sketch starts with, and the most it takes
+LONG_RECORD = 600  # snapshots, beyond which a low-rank sketch costs less than a Gram matrix
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +27,7 @@ class Plan:
     names: list[str]
     timeline: Timeline
     precise: bool  # the tolerance is too small for Gram matrices
+    low_rank: bool
     large_matrices: bool
     memory_bytes: int
 
@@ -47,11 +50,14 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     precise = any(tol is not None and tol < GRAM_PRECISION for tol in spec.svd_tols)
 
     points, number = prod(dataset.space), 16 if dataset.values.dtype.kind == "c" else 8
-    side = min(count, len(names) * points)
+    linear = spec.refine and not precise and count > LONG_RECORD  # no matrix grows with the square of the snapshots
+    low_rank = linear and points > 2 * LOW_RANKS[-1]
+    rows = LOW_RANKS[-1] if low_rank else min(points, count)
+    side = min(count, len(names) * rows, LONG_RECORD if linear else count)
     snapshot_entries = side * (count if precise else side)
     delay_side, delay_entries = _delay_matrix(spec, side, count, precise=precise)
     # The sketch and its sample, while they are too small to go to a scratch file; and the rows of a fit.
-    held = min(len(names) * min(points, count) * count * number, SPILL_BYTES) * 2
+    held = min(len(names) * rows * count * number, SPILL_BYTES) * 2
     held += len(names) * _BYTES_PER_VARIABLE
     fit_entries = 2 * min(_MODEST_RANK + side, _MOST_ROWS) * count
     memory = _BASE_BYTES + held + WORKING_COPIES * number * max(snapshot_entries, delay_entries, fit_entries)
@@ -67,6 +73,7 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
         names=names,
         timeline=timeline,
         precise=precise,
+        low_rank=low_rank,
         large_matrices=max(side, delay_side) > _LARGE_MATRIX,
         memory_bytes=memory,
     )

@@ -19,6 +19,7 @@ _INTERLEAVED_BLOCK_ENTRIES = 2**23
 _INTERLEAVED_VARIABLES = 64
 _COPY_ENTRIES = 2**16
 _NEARLY_A_RUN = 1.1
+_SINGLE_DECADES = 20
 
 
 class Tensor:
@@ -65,27 +66,32 @@ class Tensor:
         )
         return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
 
-    def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
-        """Boxes that cover space, sized for so many variables. Without `whole_axis`, each is a run of points."""
+    def tiles(
+        self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1, within: Tile | None = None
+    ) -> Iterator[Tile]:
+        """Boxes that cover space or a box of it, sized for so many variables. Without `whole_axis`, each is a run."""
         entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
         capacity = max(entries // (variable_count * self.snapshot_count), min_points)
-        steps = [1] * len(self.space)
-        for axis in sorted(range(len(self.space)), key=lambda axis: (axis != whole_axis, -axis)):
-            length = self.space[axis]
+        sides = within or [slice(0, length) for length in self.space]
+        steps = [1] * len(sides)
+        for axis in sorted(range(len(sides)), key=lambda axis: (axis != whole_axis, -axis)):
+            length = sides[axis].stop - sides[axis].start
             pieces = 1 if axis == whole_axis else -(-length // max(capacity, 1))
             steps[axis] = -(-length // pieces)
             capacity = capacity // length
         return product(
             *(
-                [slice(start, min(start + step, length)) for start in range(0, length, step)]
-                for length, step in zip(self.space, steps, strict=True)
+                [slice(start, min(start + step, side.stop)) for start in range(side.start, side.stop, step)]
+                for side, step in zip(sides, steps, strict=True)
             )
         )
 
-    def run_of(self, tile: Tile) -> slice:
-        """The flat indices of a tile that is a run of points."""
-        start = int(np.ravel_multi_index([side.start for side in tile], self.space)) if tile else 0
-        return slice(start, start + prod(shape_of(tile)))
+    def points_of(self, tile: Tile) -> Indices:
+        """The flat index of each of its points."""
+        points = np.zeros(1, np.intp)
+        for side, length in zip(tile, self.space, strict=True):
+            points = (points[:, None] * length + np.arange(side.start, side.stop)).ravel()
+        return points
 
     def weights(self, tile: Tile) -> Reals | None:
         return None if self._weights is None else self._weights[(*tile, ...)].reshape(-1)
@@ -104,7 +110,17 @@ class Tensor:
 
     def box(self, variables: Indices, tile: Tile) -> Array:
         """The same as (variable, tile..., time), which spares a copy where the tile is no run of points."""
-        block = self.stored(variables, tile)
+        return self._even(self.stored(variables, tile))
+
+    def at(self, variables: Indices, box: Tile, places: Indices) -> Array:
+        """(variable, point, time), at some points of a box. `places` is (point, axis)."""
+        within = (places - [side.start for side in box]).T
+        return self._even(self.stored(variables, box)[:, *within] if box else self.stored(variables, box)[:, None])
+
+    def weights_at(self, places: Indices) -> Reals:
+        return np.ones(len(places)) if self._weights is None else self._weights[*places.T].reshape(-1)
+
+    def _even(self, block: Array) -> Array:
         if isinstance(block, np.ma.MaskedArray):
             block = np.ma.filled(block.astype(self.dtype), np.nan)
         if not self._time_is_fastest:
@@ -119,12 +135,12 @@ class Tensor:
                 reduce(np.add, (block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True)))
             )
 
-    def blocks(self, variables: Indices, tile: Tile) -> Iterator[tuple[Indices, Array]]:
-        """One read, handed out a cache-sized group of variables at a time."""
+    def blocks(self, variables: Indices, tile: Tile) -> Iterator[tuple[slice, Array]]:
+        """One read, handed out a cache-sized run of the variables at a time."""
         block = self.read(variables, tile)
         size = max(1, _BLOCK_ENTRIES // block[0].size)
         for start in range(0, len(block), size):
-            yield variables[start : start + size], block[start : start + size]
+            yield slice(start, start + size), block[start : start + size]
 
     def means(self, block: Array) -> Array:
         """(variable, point): NaN at masked points."""
@@ -139,6 +155,17 @@ class Tensor:
         means = self.means(block)
         block = block - means[..., None] if self.center else block.copy(order="K")
         return self.weighted(block, tile, np.isnan(means))
+
+    def scaled(self, block: Array, tile: Tile, scales: Reals, dtype: np.dtype[Any]) -> Array:
+        """The same with each variable over its scale, in a type of lower precision."""
+        means = self.means(block)
+        rounded, shifts = np.empty_like(block, dtype), means[..., None] * self.center
+        if np.abs(np.log10(scales)).max() < _SINGLE_DECADES:  # the usual case, which spares a copy of double precision
+            np.subtract(block, shifts, out=rounded, casting="same_kind")
+            rounded /= scales.astype(np.float32)[:, None, None]
+        else:
+            rounded[...] = (block - shifts) / scales[:, None, None]
+        return self.weighted(rounded, tile, np.isnan(means))
 
     def prepared_rows(self, matrix: Array, means: Array, chosen: Array, tile: Tile) -> Array:
         """The same for some points of one variable, whose means are known; a few more may come with them."""

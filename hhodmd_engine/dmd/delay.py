@@ -8,10 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hhodmd_engine.dmd.svd import Svd, leading_svd, svd, svd_from_gram
 from hhodmd_engine.runtime.arrays import Array
-from hhodmd_engine.runtime.fourier import fast_length
+from hhodmd_engine.runtime.fourier import fast_length, padded
 from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms
 
 _BLOCK_ENTRIES = 2**21
+_BATCH = 4  # vectors whose transforms stay in the cache together
 _SMALL_SIDE = 400  # a Gram matrix of this side costs less than Fourier transforms would
 _LARGE_SIDE = 2000  # and one of this side more memory than they
 
@@ -62,15 +63,23 @@ def _by_convolution(reduced: Array, d: int, rank: int, offset: bool) -> Svd:
     snapshots, real = reduced.shape[1], not np.iscomplexobj(reduced)
     columns, size = snapshots - d + 1, fast_length(snapshots)
     forward, backward = (np.fft.rfft, np.fft.irfft) if real else (np.fft.fft, np.fft.ifft)
-    spectra = forward(reduced, size)
+    spectra = forward(padded(reduced, size))
 
     def centred(rows: Array) -> Array:
         return rows - rows.mean(axis=1, keepdims=True) if offset else rows
 
+    def of_a_few(rows: Array) -> Array:
+        given = forward(padded(centred(rows), size)).conj()
+        total = np.zeros_like(given)
+        for each in spectra:
+            delayed = backward(each * given, size)
+            delayed[:, d:] = 0
+            total += each.conj() * forward(delayed)
+        return centred(backward(total.conj(), size)[:, :columns])
+
     def gram_times(vectors: Array) -> Array:
-        given = forward(centred(adjoint(vectors)), size).conj()
-        total = sum(each * forward(backward(each * given, size)[:, :d], size).conj() for each in spectra)
-        return adjoint(centred(backward(total, size)[:, :columns]))
+        rows = adjoint(vectors)
+        return adjoint(np.vstack([of_a_few(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH)]))
 
     def window_sums(rows: Array) -> Array:
         running = np.cumulative_sum(rows, axis=-1, include_initial=True)

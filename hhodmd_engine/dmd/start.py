@@ -24,7 +24,7 @@ def starting_exponents(snapshots: Svd, record: Record, d: int, tol: float, *, pr
     most = most_modes(record)
     # On a long record each further singular vector is dear, and most data need few.
     for rank in [most // 4, most] if record.length > DENSE_UP_TO else [most]:
-        reduced = snapshots.by_ratio(tol).first(rank).reduced
+        reduced = snapshots.by_ratio(tol).above_noise(2).first(rank).reduced
         delayed = delay_svd(reduced, d, tol, precise=precise, max_rank=rank, offset=record.has_constant).by_energy(tol)
         found = len(delayed.sigma)
         if found < rank and delayed.tails()[-1] <= tol:

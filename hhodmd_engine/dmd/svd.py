@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhodmd_engine.dmd.record import Record
-from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.runtime.linalg import TINY, adjoint, gram, triangle
-from hhodmd_engine.runtime.resources import Resources
-from hhodmd_engine.sketch.covariance import Covariance, Grams, Triangles
 
 DENSE_UP_TO = 600  # the side of a matrix up to which a full eigh beats subspace iteration
 _OVERSAMPLING = 10
@@ -22,6 +19,7 @@ class Svd:
     sigma: Reals  # (rank,)
     vh: Array  # (rank, columns)
     remainder: float = 0.0  # the sum of the squares of the singular values left out
+    signal_rank: int | None = None  # where it is known that the further vectors are white noise
 
     @property
     def reduced(self) -> Array:
@@ -57,28 +55,17 @@ class Svd:
     def by_energy(self, tol: float) -> "Svd":
         return self.first(self.energy_rank(tol))
 
+    def enough_for(self, tol: float) -> "Svd":
+        """By either rule."""
+        return self.first(max(self.ratio_rank(tol), self.energy_rank(tol)))
+
     def first(self, rank: int | None) -> "Svd":
         left_out = self.sigma[rank:] if rank is not None else self.sigma[:0]
-        return Svd(self.sigma[:rank], self.vh[:rank], self.remainder + float(left_out @ left_out))
+        return Svd(self.sigma[:rank], self.vh[:rank], self.remainder + float(left_out @ left_out), self.signal_rank)
 
-
-def covariance_svd(
-    covariance: Covariance,
-    variables: Indices,
-    scales: Reals,
-    tol: float,
-    resources: Resources,
-    *,
-    record: Record | None = None,
-    max_rank: int | None = None,
-) -> Svd:
-    """Of the variables' matrices X / scale, stacked; with a record, as that prepares them."""
-    if isinstance(covariance, Triangles):
-        rows = covariance.stacked(variables, scales, resources, record.prepared if record else None)
-        return svd(rows, tol, precise=covariance.precise, max_rank=max_rank)
-    assert isinstance(covariance, Grams)
-    products = covariance.summed(variables, scales)
-    return svd_from_gram(record.prepared_gram(products) if record else products, tol, max_rank)
+    def above_noise(self, spare: int) -> "Svd":
+        """With so many more."""
+        return self if self.signal_rank is None else self.first(self.signal_rank + spare)
 
 
 def svd(matrix: Array, tol: float, *, precise: bool, max_rank: int | None = None) -> Svd:
@@ -96,7 +83,7 @@ def svd_from_gram(matrix: Array, tol: float, max_rank: int | None = None) -> Svd
     """Enough of the SVD of X for either rank rule at `tol`, given X^H X."""
     total = float(np.trace(matrix).real)
     found = _by_subspace_iteration(matrix, total, tol, max_rank) or _from_eigenpairs(*np.linalg.eigh(matrix), total)
-    found = found.first(max(found.ratio_rank(tol), found.energy_rank(tol))).first(max_rank)
+    found = found.enough_for(tol).first(max_rank)
     return Svd(found.sigma, np.ascontiguousarray(found.vh), found.remainder)
 
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from typing import Self
 
 import numpy as np
 
-from hhodmd_engine.data.tensor import Tensor, Tile
+from hhodmd_engine.data.cluster import passes_over
+from hhodmd_engine.data.passes import Region, ThreadedPasses, reported
+from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.dmd.model import Model, Projection
 from hhodmd_engine.methods.hosvd import along
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
@@ -14,6 +18,8 @@ from hhodmd_engine.runtime.linalg import GRAM_PRECISION, squared_norms
 from hhodmd_engine.runtime.resources import SPILL_BYTES, Resources
 from hhodmd_engine.runtime.threads import Workers
 from hhodmd_engine.schema.errors import DataError
+from hhodmd_engine.sketch.covariance import Covariance, LowRank
+from hhodmd_engine.sketch.on_data import errors_and_energies
 from hhodmd_engine.sketch.statistics import Statistics, signature
 
 _SIGNATURE_ROUND_OFF = 1e-13
@@ -36,60 +42,57 @@ class FieldMaker:
     to_shapes: Complexes | None = None  # (snapshot, shape): further fields to form in the same pass
 
     def constant(self, variable: int, workers: Workers) -> Fields:
-        tensor, chosen = self.tensor, np.array([variable])
-        first = np.empty(tensor.points, tensor.dtype)
-
-        def copy(tile: Tile) -> Array:
-            block = tensor.read(chosen, tile)
-            first[tensor.run_of(tile)] = block[0, :, 0]
-            return signature(tensor, tile, block)
-
-        self._refuse_changes(chosen, sum(workers.map(copy, tensor.tiles(1))))
-        return Fields(first, *np.zeros((2, 0, tensor.points), complex))
+        passes, chosen = passes_over(self.tensor, workers, self.resources), np.array([variable])
+        first, signatures = np.empty(self.tensor.points, self.tensor.dtype), np.zeros(1, self.tensor.dtype)
+        for region, (part, checksum) in reported(passes, _first_snapshot, chosen):
+            first[region.points] = part
+            signatures += checksum
+        self._refuse_changes(chosen, signatures)
+        return Fields(first, *np.zeros((2, 0, self.tensor.points), complex))
 
     def of(self, model: Model, workers: Workers) -> Iterator[tuple[int, Fields]]:
         """For each of the model's variables, a few at a time."""
-        each = 16 * self.tensor.points * (len(model.exponents) + 1)
-        # With a projection every variable draws on all the others, so one pass should serve as many as it can.
-        groups = [model.variables] if model.projection else self.tensor.groups(model.variables)
-        for group in groups:
-            for batch in np.array_split(group, min(len(group), -(-each * len(group) // SPILL_BYTES))):
-                part = model.only(np.searchsorted(model.variables, batch))
-                yield from zip(batch.tolist(), self._form(part, workers), strict=True)
+        tensor, projection = self.tensor, model.projection
+        shapes = np.zeros((tensor.snapshot_count, 0), complex) if self.to_shapes is None else self.to_shapes
+        most = max(SPILL_BYTES // (16 * tensor.points * (len(model.exponents) + shapes.shape[1] + 1)), 1)
+        form = _Form.of(tensor, model, shapes, self.statistics)
+        if projection:  # every variable draws on all the others, so one pass should serve as many as it can
+            threaded = ThreadedPasses(tensor, workers)
+            regions = threaded.of_group(projection.sources, len(projection.sources))
+            for batch in _batches(model.variables, most):
+                own = replace(form, mixing=projection.mixing[np.searchsorted(model.variables, batch)], own=batch)
+                fields = self._gathered(zip(regions, threaded.map(own, regions), strict=True), len(model.exponents))
+                workers.run(lambda each: self._project(each.modes, each.mean, projection), fields)
+                yield from zip(batch.tolist(), fields, strict=True)
+            return
+        passes = passes_over(tensor, workers, self.resources)
+        regions = [
+            replace(region, variables=batch)
+            for _, group in groupby(passes.regions(model.variables), lambda region: region.variables[0])
+            for alike in [list(group)]
+            for batch in _batches(alike[0].variables, most)
+            for region in alike
+        ]
+        formed = zip(regions, passes.map(form, regions), strict=True)
+        for batch, parts in groupby(formed, lambda pair: pair[0].variables.tolist()):
+            yield from zip(batch, self._gathered(parts, len(model.exponents)), strict=True)
 
-    def _form(self, model: Model, workers: Workers) -> list[Fields]:
-        tensor, exponents, projection = self.tensor, model.exponents, model.projection
-        sources = projection.sources if projection else model.variables
-        coefficients = tensor.centring(model.coefficients)
-        to_mean = np.zeros(tensor.snapshot_count, tensor.dtype)
-        if tensor.center:
-            to_mean += 1 / tensor.snapshot_count + (coefficients[:, -1] if model.has_offset else 0)
-        to_shapes = np.zeros((tensor.snapshot_count, 0)) if self.to_shapes is None else self.to_shapes
-        to_fields = np.column_stack([exponents.to_modes(coefficients), to_shapes, to_mean]).astype(complex, order="C")
-        means = self.resources.zeros((len(model.variables), tensor.points), tensor.dtype)
-        modes = self.resources.zeros((len(model.variables), len(exponents), tensor.points), complex)
-        shapes = self.resources.zeros((len(model.variables), to_shapes.shape[1], tensor.points), complex)
-        own = np.searchsorted(sources, model.variables)
-        shift = tensor.center and self.statistics.mostly_mean[sources].any()
-
-        def multiply(tile: Tile) -> Array:
-            block, run = tensor.read(sources, tile), tensor.run_of(tile)
-            moving = block - block[..., :1] if shift else block
-            # For real data, a real product with the two parts side by side: half the work of a complex one.
-            product = (moving @ to_fields.view(float)).view(complex) if exponents.real else moving @ to_fields
-            if shift:
-                product[..., -1] += block[..., 0]
-            means[:, run] = product[own, :, -1].real if exponents.real else product[own, :, -1]
-            shapes[:, :, run] = product[own, :, len(exponents) : -1].mT
-            if projection:
-                product = np.tensordot(projection.mixing, tensor.weighted(product, tile, np.isnan(product[..., -1])), 1)
-            modes[:, :, run] = product[..., : len(exponents)].mT
-            return signature(tensor, tile, block)
-
-        self._refuse_changes(sources, sum(workers.map(multiply, tensor.tiles(len(sources)))))
-        if projection:
-            workers.run(lambda index: self._project(modes[index], means[index], projection), range(len(modes)))
-        return [Fields(*each) for each in zip(means, modes, shapes, strict=True)]
+    def _gathered(self, parts: Iterator[tuple[Region, "_Formed"]], modes: int) -> list[Fields]:
+        tensor, whole, signatures = self.tensor, None, 0
+        for region, (part, checksum) in parts:
+            signatures = signatures + checksum
+            if region.size == tensor.points:
+                whole = part
+                continue
+            if whole is None:
+                whole = self.resources.zeros((*part.shape[:-1], tensor.points), complex)
+            whole.reshape(*part.shape[:-1], *tensor.space)[..., *region.box] = part.reshape(
+                *part.shape[:-1], *shape_of(region.box)
+            )
+        self._refuse_changes(region.variables, signatures)
+        assert whole is not None
+        real = tensor.dtype.kind == "f"
+        return [Fields(each[-1].real.copy() if real else each[-1], each[:modes], each[modes:-1]) for each in whole]
 
     def _project(self, modes: Complexes, mean: Array, projection: Projection) -> None:
         """In place: truncate the weighted modes in space, then take the weights off."""
@@ -113,26 +116,88 @@ class FieldMaker:
                 "analysed, so its modes would be wrong. Analyse them again, or save a result before changing its data."
             )
 
-    def measured(self, model: Model, energies: Reals, workers: Workers) -> Model:
-        """With the errors that are too small for the sketch to resolve taken from the data themselves."""
+    def measured(self, model: Model, time: Covariance, workers: Workers) -> Model:
+        """With the errors that the sketch only estimates, or that are too small for it, from the data themselves."""
         if model.measured:
             return model
-        unresolved = model.squared_errors < GRAM_PRECISION**2 * energies[model.variables]
-        errors = model.squared_errors.copy()
-        if unresolved.any():
+        errors, energies = model.squared_errors.copy(), model.energies
+        passes = passes_over(self.tensor, workers, self.resources)
+        unresolved = errors < GRAM_PRECISION**2 * self.statistics.energies(self.tensor)[model.variables]
+        if isinstance(time, LowRank):
+            errors, energies = errors_and_energies(passes, model.variables, model.coefficients, model.basis())
+        elif unresolved.any() and model.projection:
             errors[unresolved] = self.squared_errors(model.only(unresolved), workers)
-        return replace(model, squared_errors=errors, measured=True)
+        elif unresolved.any():
+            chosen = model.variables[unresolved]
+            errors[unresolved] = errors_and_energies(passes, chosen, model.coefficients, model.basis())[0]
+        return replace(model, squared_errors=errors, energies=energies, measured=True)
 
     def squared_errors(self, model: Model, workers: Workers) -> Reals:
         """Each variable's, from its reconstruction."""
         tensor, exponents, basis = self.tensor, model.exponents, model.exponents.basis()
 
         def miss(variable: int, fields: Fields, tile: Tile) -> float:
-            run = tensor.run_of(tile)
-            difference = tensor.read(np.array([variable]), tile) - fields.mean[run, None]
-            difference -= exponents.to_coefficients(fields.modes[:, run].T) @ basis
-            masked = np.isnan(fields.mean[np.newaxis, run])
+            points = tensor.points_of(tile)
+            difference = tensor.read(np.array([variable]), tile) - fields.mean[points, None]
+            difference -= exponents.to_coefficients(fields.modes[:, points].T) @ basis
+            masked = np.isnan(fields.mean[np.newaxis, points])
             return float(squared_norms(tensor.weighted(difference, tile, masked)).sum())
 
         formed = self.of(model, workers)
         return np.array([sum(workers.map(partial(miss, *each), tensor.tiles(1))) for each in formed])
+
+
+_Formed = tuple[Complexes, Array]  # (variable, field, point): the modes, shapes and mean; and each checksum
+
+
+@dataclass(frozen=True, eq=False)
+class _Form:
+    """The work of forming one region's fields."""
+
+    to_fields: Complexes  # (snapshot, field)
+    modes: int
+    shift: bool
+    # With HOSVD, the variables whose fields are formed, and how their modes mix those of the region's.
+    own: Indices | None = None
+    mixing: Array | None = None
+
+    @classmethod
+    def of(cls, tensor: Tensor, model: Model, to_shapes: Complexes, statistics: Statistics) -> Self:
+        coefficients = tensor.centring(model.coefficients)
+        to_mean = np.zeros(tensor.snapshot_count, tensor.dtype)
+        if tensor.center:
+            to_mean += 1 / tensor.snapshot_count + (coefficients[:, -1] if model.has_offset else 0)
+        to_fields = np.column_stack([model.exponents.to_modes(coefficients), to_shapes, to_mean])
+        sources = model.projection.sources if model.projection else model.variables
+        shift = tensor.center and bool(statistics.mostly_mean[sources].any())
+        return cls(to_fields.astype(complex, order="C"), len(model.exponents), shift)
+
+    def __call__(self, region: Region) -> _Formed:
+        tensor, count = region.tensor, len(region.variables if self.own is None else self.own)
+        fields = np.empty((count, self.to_fields.shape[1], region.size), complex)
+        signatures = np.zeros(len(region.variables), tensor.dtype)
+        for tile, run in region.tiles():
+            block = tensor.read(region.variables, tile)
+            moving = block - block[..., :1] if self.shift else block
+            # For real data, a real product with the two parts side by side: half the work of a complex one.
+            real = tensor.dtype.kind == "f"
+            product = (moving @ self.to_fields.view(float)).view(complex) if real else moving @ self.to_fields
+            if self.shift:
+                product[..., -1] += block[..., 0]
+            if self.own is None or self.mixing is None:
+                fields[..., run] = product.mT
+            else:
+                fields[..., run] = product[np.searchsorted(region.variables, self.own)].mT
+                weighted = tensor.weighted(product, tile, np.isnan(product[..., -1]))
+                fields[:, : self.modes, run] = np.tensordot(self.mixing, weighted[..., : self.modes], 1).mT
+            signatures += signature(tensor, tile, block)
+        return fields, signatures
+
+
+def _first_snapshot(region: Region) -> tuple[Array, Array]:
+    parts = [(block[0, :, 0].copy(), signature(region.tensor, tile, block)) for _, tile, _, block in region.blocks()]
+    return np.concatenate([first for first, _ in parts]), np.sum([checksum for _, checksum in parts], axis=0)
+
+
+def _batches(variables: Indices, most: int) -> list[Indices]:
+    return np.array_split(variables, -(-len(variables) // most))

@@ -9,7 +9,8 @@ import numpy as np
 
 from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.dmd.model import Projection
-from hhodmd_engine.dmd.svd import covariance_svd, svd
+from hhodmd_engine.dmd.snapshots import covariance_svd
+from hhodmd_engine.dmd.svd import svd
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.linalg import adjoint, squared_norms
 from hhodmd_engine.runtime.resources import Resources

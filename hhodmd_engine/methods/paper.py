@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from hhodmd_engine.data.passes import ThreadedPasses
 from hhodmd_engine.data.plan import LONGEST_CALIBRATED_DELAY
 from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.data.timeline import Timeline
@@ -14,7 +15,8 @@ from hhodmd_engine.dmd.dmd_d import dmd_d
 from hhodmd_engine.dmd.model import Model, Projection
 from hhodmd_engine.dmd.order import most_modes, orders_up_to
 from hhodmd_engine.dmd.record import Record
-from hhodmd_engine.dmd.svd import Svd, covariance_svd
+from hhodmd_engine.dmd.snapshots import covariance_svd
+from hhodmd_engine.dmd.svd import Svd
 from hhodmd_engine.methods import hosvd
 from hhodmd_engine.methods.defaults import USUAL_TOLERANCE, rounded, usual_delay, usual_tolerance
 from hhodmd_engine.methods.fields import FieldMaker
@@ -26,7 +28,7 @@ from hhodmd_engine.runtime.resources import WORKING_COPIES, Resources
 from hhodmd_engine.runtime.threads import Workers
 from hhodmd_engine.schema.spec import Scaling
 from hhodmd_engine.sketch.active import ActivePoints
-from hhodmd_engine.sketch.build import build_sketch
+from hhodmd_engine.sketch.build import Needs, build_sketch
 from hhodmd_engine.sketch.sketch import Sketch
 
 _MOST_REPEATS = 50
@@ -160,9 +162,8 @@ class PaperMethod:
             Timeline.of(np.arange(values.shape[-1], dtype=float)),
         )
         rebuilt = Tensor(values, rows, timeline, center=False)
-        sketch = build_sketch(
-            rebuilt, self.workers, self.resources, precise=self.sketch.time.precise, hosvd=self.use_hosvd
-        )
+        needs = Needs(precise=self.sketch.time.precise, hosvd=self.use_hosvd)
+        sketch = build_sketch(ThreadedPasses(rebuilt, self.workers), self.workers, self.resources, needs)
         members, ones = np.arange(len(rebuilt.names)), np.ones(len(rebuilt.names))
         found = covariance_svd(sketch.time, members, ones, settings.svd_tol, self.resources)
         inner = replace(self, tensor=rebuilt, sketch=sketch)._once(members, ones, found, settings)

@@ -10,8 +10,9 @@ from hhodmd_engine.dmd.least_squares import fitted, fluctuations
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.order import best_order, mode_price, most_modes
 from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.snapshots import covariance_svd
 from hhodmd_engine.dmd.start import Start, starting_exponents
-from hhodmd_engine.dmd.svd import Svd, covariance_svd
+from hhodmd_engine.dmd.svd import Svd
 from hhodmd_engine.dmd.varpro import Problem
 from hhodmd_engine.methods.defaults import FEW_MODES, USUAL_TOLERANCE, usual_delay, usual_tolerance
 from hhodmd_engine.methods.method import Scales, Shared
@@ -37,9 +38,11 @@ class RefinedMethod:
     ) -> list[Settings]:
         """Only one: the criterion, not the settings, keeps noise out of the model."""
         fit = self._fit_of(variables, length)
-        found = fit.svd(self.scales(base.scaling, variables), svd_tol or GRAM_PRECISION)
+        found = fit.svd(self.scales(base.scaling, variables), svd_tol or GRAM_PRECISION).above_noise(2)
         d = d or usual_delay(length, found.ratio_rank(svd_tol or USUAL_TOLERANCE))
-        if svd_tol is None:
+        if svd_tol is None and found.signal_rank is not None and found.first(FEW_MODES).tails()[-1] > USUAL_TOLERANCE:
+            svd_tol = USUAL_TOLERANCE  # delays would not bring the error of so much noise below it
+        elif svd_tol is None:
             offset = self.record.has_constant
             svd_tol = usual_tolerance(
                 delay_svd(found.reduced, d, GRAM_PRECISION, precise=False, max_rank=FEW_MODES, offset=offset)
@@ -124,6 +127,7 @@ class _Fit:
             squared_errors=errors,
             held=held[kept],
             measured=False,
+            energies=None,
         )
 
     def svd(self, scales: Reals, tol: float) -> Svd:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from hhodmd_engine.runtime.arrays import Array, Complexes, Reals
-from hhodmd_engine.runtime.fourier import frequencies, transform
+from hhodmd_engine.runtime.fourier import frequencies, unitary_transform
 from hhodmd_engine.runtime.linalg import TINY, squared_norms
 from hhodmd_engine.sketch.spectra import FALSE_ALARM
 
@@ -26,7 +26,7 @@ class Spectrum:
         """Without the mean, which centring has emptied."""
         snapshots = rows.shape[-1]
         bins = np.round(snapshots * frequencies(snapshots, real=not np.iscomplexobj(rows)))
-        return cls(transform(rows)[..., bins != 0] / np.sqrt(snapshots), bins[bins != 0])
+        return cls(unitary_transform(rows)[..., slice(1, None) if bins[0] == 0 else bins != 0], bins[bins != 0])
 
     @cached_property
     def power(self) -> Reals:

@@ -26,10 +26,10 @@ class Envelope:
         hop, taper = max(length // overlap, 1), hann(length)
         starts = np.arange((signal.shape[-1] - length) % hop, signal.shape[-1] - length + 1, hop)
         kernel = taper / taper.sum() * np.exp(-1j * angle * np.arange(length))
-        values = (
-            sliding_window_view(signal, length, axis=-1)[..., starts[0] :: hop, :]
-            @ kernel
-            * np.exp(-1j * angle * starts)
+        windows = sliding_window_view(signal, length, axis=-1)[..., starts[0] :: hop, :]
+        # In two parts, or real windows would be copied as complex ones, overlaps and all.
+        values = (np.vecdot(kernel.real.copy(), windows) + 1j * np.vecdot(kernel.imag.copy(), windows)) * np.exp(
+            -1j * angle * starts
         )
         return cls(values + TINY, np.asarray(starts + (length - 1) / 2, float), length)
 

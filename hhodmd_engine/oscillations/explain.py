@@ -1,5 +1,6 @@
 """The oscillations of a dataset: how large each is in each variable, and which are harmonics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ _FAINTEST = 1e-3  # an oscillation this weak is sought, whatever svd_tol is
 _COHERENCE_BINS = 8  # the band over which coherence is judged, beyond a peak's own width
 _HARMONIC_TOLERANCE = 0.002
 _FAINTEST_FUNDAMENTAL = 0.01  # in energy, beside its harmonic
+ColumnEnergies = Callable[[Indices, Array], Reals]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,8 +49,8 @@ class Explanation:
         )
 
 
-def explain(time: Covariance, joint: Model, svd_tol: float) -> Explanation:
-    """From our method's fit of all the variables."""
+def explain(time: Covariance, joint: Model, svd_tol: float, energies_of: ColumnEnergies | None = None) -> Explanation:
+    """From our method's fit of all the variables. `energies_of` measures the amplitudes in place of the sketch."""
     problem, variables = joint.problem, joint.variables
     assert problem is not None
     record = problem.record
@@ -62,11 +64,16 @@ def explain(time: Covariance, joint: Model, svd_tol: float) -> Explanation:
     left = time.squared_errors(variables, coefficients, basis[:, record.columns], record.columns)
     residual = Spectrum.of(record.prepared(problem.targets - problem.targets @ coefficients @ basis))
     centres, half_widths = in_bins(np.array([each.exponent for each in found.estimates], complex), record.length)
-    colours = [np.mean(residual.power[residual.flanks(centre, -FLANK / 8)]) for centre in centres]
-    noise = np.outer(left / max(record.count - len(basis), 1), colours) / max(residual.power.mean(), TINY)
+    colours = [
+        _level_beside(residual, centre, np.append(centres, in_bins(found.others.log_mu, record.length)[0]))
+        for centre in centres
+    ]
+    noise = np.outer(left / record.count, colours) / max(residual.power.mean(), TINY)
 
     parts = np.hstack([to_shapes.real, to_shapes.imag]) if time.real else to_shapes
-    gathered = time.column_energies(variables, parts).reshape(len(variables), 1 + time.real, -1).sum(axis=1)
+    gathered = (
+        (energies_of or time.column_energies)(variables, parts).reshape(len(variables), 1 + time.real, -1).sum(axis=1)
+    )
     by_chance = noise * squared_norms(to_shapes.T)
     squares = np.maximum(gathered - by_chance, 0)
     own = squares * squared_norms(courses.real if time.real else courses)
@@ -81,11 +88,19 @@ def explain(time: Covariance, joint: Model, svd_tol: float) -> Explanation:
         norms=np.sqrt(squares)[:, order],
         shares=shares[:, order],
         coherent=(own / np.maximum(own + beside, TINY))[:, order],
-        present=(squares > by_chance * SIGNIFICANT**2 / np.sqrt(time.matrices.shape[1]))[:, order],
+        present=(squares > by_chance * SIGNIFICANT**2 / np.sqrt(time.rows))[:, order],
         to_shapes=to_shapes[:, order],
         fundamentals=_fundamentals(estimates, shares.mean(axis=0)[order]),
         settled=_settled(problem, estimates, to_shapes[:, order], courses[order]) if estimates else None,
     )
+
+
+def _level_beside(residual: Spectrum, centre: float, fitted: Reals) -> float:
+    """Each of the `fitted` frequencies nearby has taken a bin's worth of the noise."""
+    near = residual.flanks(centre, -FLANK / 8)
+    bins = residual.bins[near]
+    taken = ((bins[0] <= fitted) & (fitted <= bins[-1])).sum()
+    return float(residual.power[near].sum() / max(len(bins) - taken, len(bins) / 2))
 
 
 def _course(estimate: Estimate, snapshots: int, real: bool) -> Complexes:

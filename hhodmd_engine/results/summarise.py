@@ -146,9 +146,9 @@ class Summariser:
 
     def _three_errors(self, model: Model) -> Errors:
         variables, missed = model.variables, model.squared_errors
-        weights = self._scales(model) ** -2.0
+        weights, energies = self._scales(model) ** -2.0, self.sketch.statistics.energies(self.tensor)[variables]
         return Errors(
-            rrmse_scaled=np.sqrt(weights @ missed / (weights @ self.sketch.time.energies()[variables])),
+            rrmse_scaled=np.sqrt(weights @ missed / (weights @ energies)),
             rrmse_original=np.sqrt(missed.sum() / self._squared_norms[variables].sum()),
             rrmse_mean=self.errors(model).mean(),
         )

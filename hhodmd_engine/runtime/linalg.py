@@ -1,5 +1,7 @@
 """Products of matrices that the sketch and the fits share."""
 
+from typing import Any
+
 import numpy as np
 
 from hhodmd_engine.runtime.arrays import Array, Reals
@@ -38,3 +40,11 @@ def triangle(matrix: Array) -> Array:
 def unit_rows(array: Array) -> Array:
     """Scaled to unit norm along the last axis; rows of zeros stay so."""
     return np.asarray(array / np.maximum(np.sqrt(squared_norms(array)), TINY)[..., None])
+
+
+def single(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
+
+
+def orthonormal_rows(rows: Array) -> Array:
+    return np.linalg.qr(rows.T).Q.T

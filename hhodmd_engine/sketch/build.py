@@ -2,60 +2,97 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
+from hhodmd_engine.data.passes import Passes, Region, Report, reported
 from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
-from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.arrays import Indices
+from hhodmd_engine.runtime.linalg import squared_norms
 from hhodmd_engine.runtime.resources import Resources
 from hhodmd_engine.runtime.threads import Outcome, Task, Workers
 from hhodmd_engine.sketch.active import ActivePoints
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
+from hhodmd_engine.sketch.low_rank import low_rank_covariance
 from hhodmd_engine.sketch.sketch import NEGLIGIBLE, Sketch
 from hhodmd_engine.sketch.statistics import Statistics, scan
 
 LONGEST_TRUNCATED_AXIS = 2000
+_SCAN_SHARE = 0.2  # of the time of a low-rank sketch
 
-Report = Callable[[float], None]
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What kind of sketch an analysis needs."""
+
+    precise: bool = False
+    hosvd: bool = False
+    low_rank: bool = False
 
 
 def build_sketch(
-    tensor: Tensor,
-    workers: Workers,
-    resources: Resources,
-    *,
-    precise: bool,
-    hosvd: bool,
-    report: Report = lambda _: None,
+    passes: Passes, workers: Workers, resources: Resources, needs: Needs, report: Report = lambda _: None
 ) -> Sketch:
+    tensor = passes.tensor
     shape = (len(tensor.names), *tensor.space)
-    axes = [axis for axis, length in enumerate(shape) if hosvd and length <= LONGEST_TRUNCATED_AXIS]
-
-    def passes(number: int) -> _Pass:
-        return _Pass(tensor, workers, resources, precise, lambda done: report((number + done) / (1 + len(axes))))
-
-    sketch = passes(0).over_time()
+    axes = [axis for axis, length in enumerate(shape) if needs.hosvd and length <= LONGEST_TRUNCATED_AXIS]
+    share = _SCAN_SHARE if needs.low_rank else 1 / (1 + len(axes))
+    sketch = _over_time(passes, resources, needs, lambda done: report(share * done))
     sketch.statistics.varying(tensor)  # refuse unusable data before the other passes
+    if needs.low_rank:
+        time = low_rank_covariance(
+            passes, sketch.statistics, resources, lambda done: report(share + (1 - share) * done)
+        )
+        return replace(sketch, time=time)
+
+    def over_an_axis(number: int) -> _AxisPass:
+        return _AxisPass(tensor, workers, resources, needs.precise, lambda done: report(share * (number + done)))
+
     if axes:
         active = ActivePoints.of(sketch, tensor.space)
         for number, axis in enumerate(axes, 1):
-            each = passes(number)
+            each = over_an_axis(number)
             sketch.axes[axis] = each.over_space(active, axis - 1) if axis else each.over_variables(active)
     return sketch
 
 
-def block_sketch(
-    tensor: Tensor, variables: Indices, tile: Tile, block: Array, form: Covariance, peaks: Reals
-) -> Sketch:
-    """Of one block. `peaks` are lower bounds on each variable's largest range, against which points are negligible."""
-    statistics, means, sizes = scan(tensor, variables, tile, block)
-    counted = (sizes > NEGLIGIBLE * np.maximum(sizes.max(axis=1), peaks)[:, None]) | (not isinstance(form, Grams))
-    time = form.of([tensor.prepared_rows(*each, tile) for each in zip(block, means, counted, strict=True)])
-    if tensor.center:
+def _over_time(passes: Passes, resources: Resources, needs: Needs, report: Report) -> Sketch:
+    tensor, count = passes.tensor, len(passes.tensor.names)
+    columns = 0 if needs.low_rank else tensor.snapshot_count
+    sketch = Sketch(
+        statistics=Statistics.empty(count, tensor.dtype),
+        time=empty_covariance(count, tensor.points, columns, tensor.dtype, resources, precise=needs.precise),
+        activity=resources.zeros((count, tensor.points), np.float32),
+    )
+    work = partial(region_sketch, form=sketch.time.blank(0, 0))
+    for region, part in reported(passes, work, np.arange(count), report=report):
+        sketch.merge(part, region.variables, region.points)
+    return sketch
+
+
+def region_sketch(region: Region, form: Covariance) -> Sketch:
+    """With a `form` of no columns, only its statistics and activity."""
+    tensor, count = region.tensor, len(region.variables)
+    statistics, time = Statistics.empty(count, tensor.dtype), form.blank(count, region.size)
+    activity, peaks = np.empty((count, region.size), np.float32), np.zeros(count)
+    # A block with fewer rows than columns would cost more to add than to condense.
+    for members, tile, run, block in region.blocks(1 if isinstance(form, Rows) else min(form.columns, 2048)):
+        own, means, sizes = scan(tensor, region.variables[members], tile, block)
+        peaks[members] = np.maximum(peaks[members], sizes.max(axis=1))
+        counted = (sizes > NEGLIGIBLE * peaks[members, None]) | (not isinstance(form, Grams))
+        for place, each in enumerate(zip(block, means, counted, strict=True)):
+            rows = tensor.prepared_rows(*each, tile)
+            if form.columns:
+                time.add(members.start + place, rows, run)
+            elif tensor.center:
+                own.fluctuation[place] = squared_norms(rows.ravel(order="K"))
+        statistics.add(members, own)
+        with np.errstate(divide="ignore"):
+            activity[members, run] = np.where(np.isnan(means), np.nan, np.log(sizes))
+    if tensor.center and form.columns:
         statistics = replace(statistics, fluctuation=time.energies())
-    with np.errstate(divide="ignore"):
-        activity = np.where(np.isnan(means), np.nan, np.log(sizes)).astype(np.float32)
     return Sketch(statistics=statistics, time=time, activity=activity)
 
 
@@ -69,37 +106,14 @@ def _widened(part: Covariance, columns: Indices | slice, width: int) -> Covarian
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _AxisPass:
+    """For HOSVD."""
+
     tensor: Tensor
     workers: Workers
     resources: Resources
     precise: bool
     report: Report
-
-    def over_time(self) -> Sketch:
-        tensor, count = self.tensor, len(self.tensor.names)
-        sketch = Sketch(
-            statistics=Statistics.empty(count, tensor.dtype),
-            time=self._covariance(count, tensor.points, tensor.snapshot_count),
-            activity=self.resources.zeros((count, tensor.points), np.float32),
-        )
-        peaks = np.zeros(count)
-
-        def work(task: tuple[Indices, Tile, Reals]) -> list[tuple[Sketch, Indices, slice]]:
-            group, tile, known = task
-            return [
-                (block_sketch(tensor, some, tile, block, sketch.time, known[some]), some, tensor.run_of(tile))
-                for some, block in tensor.blocks(group, tile)
-            ]
-
-        # A block with fewer rows than columns would cost more to add than to condense.
-        tasks = self._tasks(min_points=1 if isinstance(sketch.time, Rows) else min(tensor.snapshot_count, 2048))
-        # Each task gets the peaks as they stand when it is handed out, which does not depend on timing.
-        for parts in self._run(work, ((*task, peaks.copy()) for task in tasks), len(tasks)):
-            for part, variables, points in parts:
-                sketch.merge(part, variables, points)
-                peaks[variables] = np.fmax(peaks[variables], np.exp(np.fmax.reduce(part.activity, axis=1), dtype=float))
-        return sketch
 
     def over_space(self, active: ActivePoints, axis: int) -> Covariance:
         tensor, length = self.tensor, self.tensor.space[axis]
@@ -113,11 +127,12 @@ class _Pass:
             unfoldings = [np.moveaxis(box, axis, 0).reshape(box.shape[axis], -1).T for box in boxes]
             return _widened(covariance.of(unfoldings), tile[axis], length)
 
-        tasks, filled = self._tasks(whole_axis=axis), np.zeros(len(tensor.names), int)
+        tasks, filled = self._tasks(axis), np.zeros(len(tensor.names), int)
         for (variables, tile), part in zip(tasks, self._run(condense, tasks, len(tasks)), strict=True):
-            if part:
-                covariance.merge(part, variables, filled[variables[0]])
+            first = filled[variables[0]]
             filled[variables] += prod(shape_of(tile)) // length * tensor.snapshot_count
+            if part:
+                covariance.merge(part, variables, slice(first, filled[variables[0]]))
         return covariance
 
     def over_variables(self, active: ActivePoints) -> Covariance:
@@ -134,17 +149,18 @@ class _Pass:
         tiles = list(tensor.tiles(count))
         for tile, part in zip(tiles, self._run(condense, tiles, len(tiles)), strict=True):
             if part:
-                covariance.merge(part, np.array([0]), tensor.run_of(tile).start * tensor.snapshot_count)
+                first, last = tensor.points_of(tile)[[0, -1]] * tensor.snapshot_count
+                covariance.merge(part, np.array([0]), slice(first, last + tensor.snapshot_count))
         return covariance
 
     def _covariance(self, count: int, rows: int, columns: int) -> Covariance:
         return empty_covariance(count, rows, columns, self.tensor.dtype, self.resources, precise=self.precise)
 
-    def _tasks(self, whole_axis: int | None = None, min_points: int = 1) -> list[tuple[Indices, Tile]]:
+    def _tasks(self, whole_axis: int) -> list[tuple[Indices, Tile]]:
         return [
             (group, tile)
             for group in self.tensor.groups(np.arange(len(self.tensor.names)))
-            for tile in self.tensor.tiles(len(group), whole_axis=whole_axis, min_points=min_points)
+            for tile in self.tensor.tiles(len(group), whole_axis=whole_axis)
         ]
 
     def _run(self, work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int) -> Iterator[Outcome]:

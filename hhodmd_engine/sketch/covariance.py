@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Self
 
@@ -13,6 +13,7 @@ from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms, triangle
 from hhodmd_engine.runtime.resources import Resources
 
 ALL = slice(None)
+MIXTURES = 32
 Columns = slice | Indices
 
 
@@ -29,6 +30,11 @@ class Covariance(ABC):
     def columns(self) -> int:
         return int(self.matrices.shape[-1])
 
+    @property
+    def rows(self) -> int:
+        """In how many rows the noise of each X is independent."""
+        return int(self.matrices.shape[1])
+
     def of(self, blocks: list[Array]) -> Self:
         """The same form for some rows of each of some X. This is the costly step, and safe on any thread."""
         condensed = [self._condense(rows) for rows in blocks]
@@ -37,12 +43,21 @@ class Covariance(ABC):
     def window(self, columns: slice) -> Self:
         """Of some columns of each X."""
         rows = columns if isinstance(self, Grams) else ALL
-        return type(self)(np.ascontiguousarray(self.matrices[:, rows, columns]), self.precise)
+        return replace(self, matrices=np.ascontiguousarray(self.matrices[:, rows, columns]))
 
-    def merge(self, part: Self, variables: Indices, first_row: int) -> None:
-        """In place: take in the rows from `first_row` on of these variables."""
+    def blank(self, count: int, rows: int) -> Self:
+        """The same form for so many X of so many rows, none of which it has taken in yet."""
+        shape = (count, rows if isinstance(self, Rows) else self.columns, self.columns)
+        return replace(self, matrices=np.zeros(shape, self.matrices.dtype))
+
+    def add(self, variable: int, rows: Array, places: Columns) -> None:
+        """In place: take in some rows of one X."""
+        self._add(self.matrices[variable], self._condense(rows), places)
+
+    def merge(self, part: Self, variables: Indices, places: Columns) -> None:
+        """In place: take in the rows at these places of these variables."""
         for variable, condensed in zip(variables, part.matrices, strict=True):
-            self._add(self.matrices[variable], condensed, first_row)
+            self._add(self.matrices[variable], condensed, places)
 
     @staticmethod
     @abstractmethod
@@ -50,7 +65,7 @@ class Covariance(ABC):
 
     @staticmethod
     @abstractmethod
-    def _add(matrix: Array, condensed: Array, first_row: int) -> None: ...
+    def _add(matrix: Array, condensed: Array, places: Columns) -> None: ...
 
     @abstractmethod
     def energies(self) -> Reals:
@@ -81,7 +96,7 @@ class Grams(Covariance):
         return gram(rows)
 
     @staticmethod
-    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
+    def _add(matrix: Array, condensed: Array, places: Columns) -> None:
         matrix += condensed
 
     def energies(self) -> Reals:
@@ -139,7 +154,7 @@ class Triangles(Covariance):
         return triangle(rows)
 
     @staticmethod
-    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
+    def _add(matrix: Array, condensed: Array, places: Columns) -> None:
         matrix[:] = triangle(np.vstack([matrix, condensed]))
 
     def distances(self, variable: int, columns: Indices) -> Reals:
@@ -151,6 +166,11 @@ class Triangles(Covariance):
 
     def factor(self, variable: int) -> Array:
         return np.asarray(self.matrices[variable])
+
+    @property
+    def leading(self) -> "Triangles":
+        """The rows in which patterns are sought."""
+        return self
 
     def stacked(
         self, variables: Indices, scales: Reals, resources: Resources, prepared: Callable[[Array], Array] | None
@@ -190,8 +210,26 @@ class Rows(Triangles):
         return rows
 
     @staticmethod
-    def _add(matrix: Array, condensed: Array, first_row: int) -> None:
-        matrix[first_row : first_row + len(condensed)] = condensed
+    def _add(matrix: Array, condensed: Array, places: Columns) -> None:
+        matrix[places] = condensed
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank(Triangles):
+    """For a long record: X along its leading patterns in space, and then a few random mixtures of what those leave.
+
+    The mixtures stand for the remainder without bias, so every figure has its noise, but only as an estimate.
+    """
+
+    points: int = 0
+
+    @property
+    def rows(self) -> int:
+        return min(self.points, self.columns)
+
+    @property
+    def leading(self) -> Triangles:
+        return Rows(self.matrices[:, :-MIXTURES], self.precise)
 
 
 FORMS: dict[str, type[Covariance]] = {form.__name__: form for form in (Grams, Triangles, Rows)}

@@ -1,38 +1,50 @@
 """A few points of every variable, for what a covariance in time cannot tell: how variables relate point by point."""
 
+from functools import partial
+
 import numpy as np
 
-from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.data.passes import Passes, Region
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import single
 
 _MOST_POINTS = 256
 _FEWEST_POINTS = 4
 _MOST_ENTRIES = 2**22
 
 
-def sampled_points(tensor: Tensor, activity: Array) -> Array:
+def sampled_points(passes: Passes, activity: Array) -> Array:
     """(variable, point, time), in single precision: centred, with each variable on a scale of its own.
 
     Points are drawn where the variables move, and weighted so that sums over them estimate sums over all points.
     """
+    tensor = passes.tensor
     variables, snapshots = np.arange(len(tensor.names)), tensor.snapshot_count
     count = int(np.clip(_MOST_ENTRIES // (len(variables) * snapshots), _FEWEST_POINTS, _MOST_POINTS))
     peaks = np.fmax.reduce(activity, axis=1)
     peaks[~np.isfinite(peaks)] = 0
     points, chances = _drawn(_importance(activity, peaks), count)
-    sample = np.empty(
-        (len(variables), len(points), snapshots), np.complex64 if tensor.dtype.kind == "c" else np.float32
-    )
-    scales = np.exp(-peaks, dtype=float)[:, None]
-    for place, (point, chance) in enumerate(zip(points, chances, strict=True)):
-        tile = tuple(slice(index, index + 1) for index in np.unravel_index(point, tensor.space or 1))[
-            : len(tensor.space)
-        ]
-        block = tensor.read(variables, tile)
-        means = tensor.means(block)
-        centred = tensor.weighted(block - means[..., None], tile, np.isnan(means))
-        np.multiply(centred[:, 0], scales / np.sqrt(chance), out=sample[:, place], casting="same_kind")
+    places = np.column_stack(np.unravel_index(points, tensor.space or 1))[:, : len(tensor.space)]
+    sample = np.empty((len(variables), len(points), snapshots), single(tensor.dtype))
+    regions = [region for region in passes.regions(variables) if len(_inside(region, places))]
+    histories = passes.map(partial(_histories, places=places, chances=chances), regions, np.exp(-peaks, dtype=float))
+    for region, part in zip(regions, histories, strict=True):
+        sample[region.variables[:, None], _inside(region, places)] = part
     return sample
+
+
+def _inside(region: Region, places: Indices) -> Indices:
+    starts, stops = np.array([[side.start, side.stop] for side in region.box]).reshape(-1, 2).T
+    return np.flatnonzero(((starts <= places) & (places < stops)).all(axis=1))
+
+
+def _histories(region: Region, factors: Reals, places: Indices, chances: Reals) -> Array:
+    tensor, inside = region.tensor, _inside(region, places)
+    block = tensor.at(region.variables, region.box, places[inside])
+    means, weights = tensor.means(block), tensor.weights_at(places[inside])
+    centred = np.where(np.isnan(means[..., None]), 0, block - means[..., None])
+    centred *= factors[:, None, None] * np.sqrt(weights / chances[inside])[:, None]
+    return centred.astype(single(tensor.dtype))
 
 
 def _importance(activity: Array, peaks: Array) -> Reals:

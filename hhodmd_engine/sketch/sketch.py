@@ -26,11 +26,11 @@ class Sketch:
     # (variable, point, time): a few points, centred and weighted so that their sums estimate those over all points.
     sample: Array = field(default_factory=lambda: np.zeros((0, 0, 0)))
 
-    def merge(self, part: "Sketch", variables: Indices, points: slice) -> None:
-        """In place: take in the sketch of these variables at a run of points. The order of the parts is free."""
+    def merge(self, part: "Sketch", variables: Indices, points: Indices) -> None:
+        """In place: take in the sketch of these variables at these points. The order of the parts is free."""
         self.statistics.add(variables, part.statistics)
-        self.time.merge(part.time, variables, points.start)
-        self.activity[variables, points] = part.activity
+        self.time.merge(part.time, variables, points)
+        self.activity[variables[:, None], points] = part.activity
 
     @property
     def masked_cells(self) -> int:

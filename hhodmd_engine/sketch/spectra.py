@@ -6,11 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.fourier import transform
+from hhodmd_engine.runtime.fourier import fast_length_within, transform, unitary_transform
 from hhodmd_engine.runtime.linalg import TINY
 from hhodmd_engine.sketch.covariance import Covariance, Triangles
 
-_BATCH_ENTRIES = 2**21
+_BATCH_ENTRIES = 2**19
+_FORESEEN = 0.1  # of the variance
+_MISSED = 0.2  # of a peak that some patterns hold, which they may leave
+_POOLED = 4  # bins that make one of the next width
+_FEWEST_BINS = 32  # to either side, that tell a background
 FALSE_ALARM = 0.01  # the chance that noise alone passes for a tone, anywhere in one spectrum
 
 
@@ -25,6 +29,8 @@ def periodograms(covariance: Covariance, variables: Indices, start: int, taper: 
     if isinstance(covariance, Triangles):
 
         def of_rows(rows: Array) -> Reals:
+            if rows.shape[1] > 1 and rows[..., 0].size * size > _BATCH_ENTRIES:
+                return np.add(*map(of_rows, np.array_split(rows, 2, axis=1)))
             spectra = transform((rows - (rows @ to_mean)[..., None]) * taper, size)
             return np.asarray((spectra.real**2 + spectra.imag**2).sum(axis=1), float)
 
@@ -85,3 +91,34 @@ def cell_centres(grid: Reals, edges: Indices) -> Reals:
 def batches(variables: Indices, size: int) -> list[Indices]:
     """So few at a time that their spectra of this size stay small."""
     return np.array_split(variables, min(len(variables), -(-len(variables) * size // _BATCH_ENTRIES)))
+
+
+def fine_power(rows: Array) -> Reals:
+    """(2, frequency), summed over the rows: at each bin, and halfway to the next, where a tone would else be split."""
+    values = unitary_transform(rows[:, : fast_length_within(rows.shape[1])])
+    parts = np.ascontiguousarray(values).view(values.real.dtype)
+    power, across = (np.einsum("ij,ij->j", parts[:, : parts.shape[1] - step], parts[:, step:]) for step in (0, 2))
+    power, across = power[::2] + power[1::2], across[::2] + across[1::2]
+    return np.array([power[:-1], (power[:-1] + power[1:]) / 2 - across], float)
+
+
+def hides_a_peak(power: Reals, held: Reals) -> bool:
+    """Whether the `fine_power` of what some patterns leave has a peak, of any width, that is not theirs, `held`."""
+    power, allowance = np.maximum(power, 0), _MISSED * held
+    while power.shape[1] > _FEWEST_BINS:
+        margin = chance_margin(power, np.roll(power, 2, axis=1))
+        if (power - allowance > margin * running_median(power, _FEWEST_BINS))[:, 1:].any():
+            return True
+        power, allowance = _pooled(power), _pooled(allowance)
+    return False
+
+
+def is_white(row: Array) -> bool:
+    """Its past tells little of its next value, by Kolmogorov's formula for the error of that forecast."""
+    power = fine_power(row[np.newaxis])[0, 1:] + TINY
+    told = np.log(power.mean()) - np.log(power).mean() - np.euler_gamma
+    return bool(told < _FORESEEN + 3 / np.sqrt(len(power)))  # the latter is beyond chance
+
+
+def _pooled(power: Reals) -> Reals:
+    return np.asarray(power[:, : power.shape[1] // _POOLED * _POOLED].reshape(2, -1, _POOLED).sum(axis=-1))

@@ -1,6 +1,7 @@
 """Each variable's extremes, moments and scale factors, gathered tile by tile."""
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Statistics:
     def members(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def add(self, variables: Indices, tile: "Statistics") -> None:
+    def add(self, variables: Indices | slice, tile: "Statistics") -> None:
         self.low[variables] = np.fmin(self.low[variables], tile.low)
         self.high[variables] = np.fmax(self.high[variables], tile.high)
         self.swing[variables] = np.fmax(self.swing[variables], tile.swing)
@@ -63,6 +64,10 @@ class Statistics:
     def squared_norms(self, snapshots: int) -> Reals:
         """Of the uncentred variables."""
         return np.asarray(self.fluctuation + snapshots * (self.spread + self.volume * np.abs(self.mean) ** 2))
+
+    def energies(self, tensor: Tensor) -> Reals:
+        """The squared norms of the variables as the analysis sees them."""
+        return self.fluctuation if tensor.center else self.squared_norms(tensor.snapshot_count)
 
     def varying(self, tensor: Tensor) -> Indices:
         """The variables that change in time by more than round-off. Refuses those that cannot be analysed."""
@@ -141,13 +146,17 @@ def _in_time(extreme: np.ufunc, block: Array) -> Reals:
 
 def signature(tensor: Tensor, tile: Tile, block: Array) -> Array:
     """Each variable's sum under irregular weights in space and in time."""
-    run = tensor.run_of(tile)
-    in_time = block @ _irregular(0, tensor.snapshot_count)
-    return np.where(np.isnan(in_time), 0, in_time) @ _irregular(run.start, run.stop)
+    in_time = block @ _irregular_in_time(tensor.snapshot_count)
+    return np.where(np.isnan(in_time), 0, in_time) @ _irregular(tensor.points_of(tile))
 
 
-def _irregular(start: int, stop: int) -> Reals:
-    phases = np.arange(start + 1, stop + 1) ** 1.5 * 0.6180339887498949
+@lru_cache(1)
+def _irregular_in_time(snapshots: int) -> Reals:
+    return _irregular(np.arange(snapshots))
+
+
+def _irregular(indices: Indices) -> Reals:
+    phases = (indices + 1) ** 1.5 * 0.6180339887498949
     return np.asarray(phases - np.floor(phases) - 0.5)
 
 

@@ -1,0 +1,97 @@
+"""A pass over the data: the same work on every region, wherever that runs, with only its outcomes collected."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import Protocol
+
+import numpy as np
+
+from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
+from hhodmd_engine.runtime.arrays import Array, Indices
+from hhodmd_engine.runtime.threads import Outcome, Workers
+
+_REGION_ENTRIES = 2**23
+_FEWEST_REGIONS = 32  # so that threads finish together
+_FEWEST_POINTS = 512  # with fewer, an outcome would be nearly as large as its region
+Report = Callable[[float], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Some variables in a box of space, at all times."""
+
+    tensor: Tensor
+    variables: Indices
+    box: Tile
+
+    @property
+    def size(self) -> int:
+        return prod(shape_of(self.box))
+
+    @property
+    def points(self) -> Indices:
+        return self.tensor.points_of(self.box)
+
+    def tiles(self, min_points: int = 1) -> Iterator[tuple[Tile, slice]]:
+        """Each with its run among the region's points."""
+        done = 0
+        for tile in self.tensor.tiles(len(self.variables), min_points=min_points, within=self.box):
+            yield tile, slice(done, done := done + prod(shape_of(tile)))
+
+    def blocks(self, min_points: int = 1) -> Iterator[tuple[slice, Tile, slice, Array]]:
+        """Cache-sized: a run of the region's variables, a tile with its run of points, and the values."""
+        for tile, run in self.tiles(min_points):
+            for members, block in self.tensor.blocks(self.variables, tile):
+                yield members, tile, run, block
+
+
+class Passes(Protocol):
+    @property
+    def tensor(self) -> Tensor: ...
+
+    def regions(self, variables: Indices) -> list[Region]:
+        """They cover these variables, a group of them after another."""
+
+    def map(self, work: Callable[..., Outcome], regions: list[Region], *given: Array) -> Iterator[Outcome]:
+        """work(region, *given) for each, in order. `given` arrays are by variable, and it gets the region's part."""
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadedPasses:
+    tensor: Tensor
+    workers: Workers
+
+    def regions(self, variables: Indices) -> list[Region]:
+        return [region for group in self.tensor.groups(variables) for region in self.of_group(group, len(variables))]
+
+    def of_group(self, group: Indices, among: int) -> list[Region]:
+        tensor = self.tensor
+        most = _REGION_ENTRIES // tensor.snapshot_count
+        rows = min(max(among * tensor.points // _FEWEST_REGIONS, _FEWEST_POINTS), most)
+        return [Region(tensor, group, box) for box in tensor.tiles(len(group), min_points=max(rows // len(group), 1))]
+
+    def map(self, work: Callable[..., Outcome], regions: list[Region], *given: Array) -> Iterator[Outcome]:
+        return self.workers.map(lambda region: work(region, *(each[region.variables] for each in given)), regions)
+
+
+def reported(
+    passes: Passes, work: Callable[..., Outcome], variables: Indices, *given: Array, report: Report = lambda _: None
+) -> Iterator[tuple[Region, Outcome]]:
+    """One whole pass over these variables."""
+    regions = passes.regions(variables)
+    for done, pair in enumerate(zip(regions, passes.map(work, regions, *given), strict=True), 1):
+        yield pair
+        report(done / len(regions))
+
+
+def summed(
+    passes: Passes, work: Callable[..., Array], variables: Indices, *given: Array, report: Report = lambda _: None
+) -> Array:
+    """Of work whose outcomes, by variable, add up over space."""
+    total = np.zeros(0)
+    for region, part in reported(passes, work, variables, *given, report=report):
+        if not total.size:
+            total = np.zeros((len(variables), *part.shape[1:]), np.result_type(part, float))
+        total[np.searchsorted(variables, region.variables)] += part
+    return total

@@ -1,0 +1,107 @@
+"""The SVD of some variables' snapshots, from their sketch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from hhodmd_engine.data.plan import LONG_RECORD
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.svd import Svd, leading_svd, svd, svd_from_gram
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.sketch.covariance import Covariance, Grams, LowRank, Triangles
+from hhodmd_engine.sketch.spectra import fine_power, hides_a_peak, is_white
+
+_BLOCK_ENTRIES = 2**19
+_DENSE_ROWS = 2000  # beyond which their Gram matrix costs more than subspace iteration
+_NOISE_PATTERNS = 12  # enough to tell the noise near a tone
+
+
+def covariance_svd(
+    covariance: Covariance,
+    variables: Indices,
+    scales: Reals,
+    tol: float,
+    resources: Resources,
+    *,
+    record: Record | None = None,
+    max_rank: int | None = None,
+) -> Svd:
+    """Of the variables' matrices X / scale, stacked; with a record, as that prepares them."""
+    if isinstance(covariance, Grams):
+        products = covariance.summed(variables, scales)
+        return svd_from_gram(record.prepared_gram(products) if record else products, tol, max_rank)
+    assert isinstance(covariance, Triangles)
+    long = isinstance(covariance, LowRank) or (covariance.columns > LONG_RECORD and not covariance.precise)
+    if long and record and max_rank:
+        return _LongStack(covariance, variables, scales, record).svd(tol, max_rank)
+    rows = covariance.stacked(variables, scales, resources, record.prepared if record else None)
+    return svd(rows, tol, precise=covariance.precise, max_rank=max_rank)
+
+
+@dataclass(frozen=True, eq=False)
+class _LongStack:
+    """The stacked rows of a long record. They are formed a few snapshots at a time, and never whole."""
+
+    time: Triangles
+    variables: Indices
+    scales: Reals
+    record: Record
+
+    def svd(self, tol: float, most: int) -> Svd:
+        """Most patterns of noise are left out, unless a tone too weak for a pattern of its own shows in them."""
+        left = self._left(tol, most)
+        rank, to_rows = len(left.sigma), left.vh / left.sigma[:, None]
+        vh = np.empty((rank, self.record.length), left.vh.dtype)
+        for part, block in self._blocks():
+            vh[:, part] = to_rows @ block
+        signal = next((count for count in range(rank, 0, -1) if not is_white(vh[count - 1])), 0)
+        found = Svd(left.sigma, vh, left.remainder + self._beyond_the_sketch(), signal if signal < rank else None)
+        fewer = found.above_noise(_NOISE_PATTERNS)
+        if len(fewer.sigma) == rank:
+            return found
+        power = np.zeros((2, *fine_power(vh[:1]).shape))
+        for place, (row, sigma) in enumerate(zip(vh, found.sigma, strict=True)):
+            power[int(place < signal)] += fine_power(row[np.newaxis]) * sigma**2
+        return found if hides_a_peak(*power) else replace(fewer, vh=fewer.vh.copy())
+
+    def _left(self, tol: float, most: int) -> Svd:
+        """Of the stack's adjoint."""
+        if self._size <= _DENSE_ROWS:
+            return svd_from_gram(reduce(np.add, (gram(adjoint(block)) for _, block in self._blocks())), tol, most)
+
+        def gram_times(tests: Array) -> Array:
+            return reduce(np.add, (block @ (adjoint(block) @ tests) for _, block in self._blocks()))
+
+        energy = sum(float(squared_norms(block.ravel())) for _, block in self._blocks())
+        return leading_svd(gram_times, self._size, energy, most).enough_for(tol)
+
+    def _beyond_the_sketch(self) -> float:
+        mixtures = self.time.matrices[:, self.time.leading.rows :]
+        if not mixtures.size:
+            return 0.0
+        energies = [squared_norms(self.record.prepared(mixtures[variable]).ravel()) for variable in self.variables]
+        return float(energies @ self.scales**-2.0)
+
+    @property
+    def _size(self) -> int:
+        return len(self.variables) * self.time.leading.rows
+
+    @cached_property
+    def _means(self) -> Array:
+        to_mean = np.zeros(self.time.columns)
+        to_mean[self.record.columns] = self.record.has_constant / self.record.count
+        return np.concatenate([rows @ to_mean[:, None] for rows in self.time.leading.batches(self.variables)])
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        length, outliers, step = self.record.length, self.record.outliers, max(_BLOCK_ENTRIES // self._size, 256)
+        for start in range(0, length, step):
+            part = slice(start, min(start + step, length))
+            block = self.time.leading.matrices[self.variables, :, part]
+            block -= self._means
+            block /= self.scales[:, None, None]
+            block[..., outliers[(part.start <= outliers) & (outliers < part.stop)] - start] = 0
+            yield part, block.reshape(self._size, -1)

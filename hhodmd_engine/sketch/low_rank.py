@@ -1,0 +1,166 @@
+"""The covariance of a long record, in time linear in its snapshots: subspace iteration on each variable."""
+
+from functools import partial
+
+import numpy as np
+
+from hhodmd_engine.data.passes import Passes, Region, Report, reported
+from hhodmd_engine.data.plan import LOW_RANKS
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import (
+    GRAM_PRECISION,
+    TINY,
+    adjoint,
+    gram,
+    orthonormal_rows,
+    single,
+    squared_norms,
+)
+from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.sketch.covariance import MIXTURES, LowRank
+from hhodmd_engine.sketch.spectra import fine_power, hides_a_peak
+from hhodmd_engine.sketch.statistics import Statistics
+
+_SPARE = 8  # patterns of noise, by which the rank is known to be high enough
+_CLEAR_OF_NOISE = 1.2
+_PASSES = 3  # at each rank
+_FURTHER_PASSES = 2  # at the highest, for a tone that is weaker than the patterns of noise
+_DISTINCT = 1e-4
+_BLOCK_POINTS = 128  # a product with fewer rows is slow
+
+
+def low_rank_covariance(passes: Passes, statistics: Statistics, resources: Resources, report: Report) -> LowRank:
+    """The rank is raised until the remainder is noise: it has no pattern in space, and no peak in its spectrum."""
+    tensor = passes.tensor
+    # Each variable is brought near 1, since single precision has a narrow range.
+    scales = np.sqrt(statistics.energies(tensor) / (tensor.points * tensor.snapshot_count)).clip(TINY**0.5)
+    iteration = _Iteration(passes, resources, scales, report)
+    for rank in LOW_RANKS:
+        iteration.widen(rank)
+        highest = rank == LOW_RANKS[-1]
+        for number in range(1, _PASSES + highest * _FURTHER_PASSES + 1):
+            iteration.sweep()
+            if not iteration.ends_in_noise():
+                if not highest or number >= _PASSES:
+                    break
+            elif number > 1 and not iteration.hides_a_peak():
+                return iteration.time
+    return iteration.time
+
+
+class _Iteration:
+    """X is each variable over its scale; Z = X @ tests^H are patterns in space; S are random signs."""
+
+    def __init__(self, passes: Passes, resources: Resources, scales: Reals, report: Report) -> None:
+        self._report, self._sweeps = report, 0
+        self._passes, self._resources, self._scales = passes, resources, scales
+        self._shape = passes.tensor.points, passes.tensor.snapshot_count
+        self._tests, self._mixed = self._zeros(0), self._zeros(MIXTURES)  # the latter is S^H X
+        self._power: Reals | None = None
+        self._remainders, self._energies = np.zeros(len(scales)), np.zeros((len(scales), 0))
+        self.time = LowRank(self._tests, precise=False)
+
+    def widen(self, rank: int) -> None:
+        before, self._tests = self._tests, self._zeros(rank)
+        further = np.random.default_rng(rank).standard_normal((rank - before.shape[1], self._shape[1]))
+        self._tests[:, : before.shape[1]], self._tests[:, before.shape[1] :] = before, further / self._shape[1] ** 0.5
+
+    def sweep(self) -> None:
+        """One pass, which gives the covariance for these tests, and better tests."""
+        tensor, (count, rank, snapshots) = self._passes.tensor, self._tests.shape
+        for tests in self._tests if self._sweeps else ():  # the first are random, and so nearly orthonormal
+            tests[:] = orthonormal_rows(tests)
+        images, overlaps = self._zeros(rank), np.zeros((count, rank + MIXTURES, rank), tensor.dtype)
+        work, given = partial(_products, first=not self._sweeps), (self._tests, self._scales)
+        for region, (in_time, in_space, power) in reported(
+            self._passes, work, np.arange(count), *given, report=self._tell
+        ):
+            overlaps[region.variables] += in_space
+            for variable, rows in zip(region.variables, in_time, strict=True):
+                images[variable] += rows[:rank]
+                self._mixed[variable, : len(rows) - rank] += rows[rank:]
+            if power is not None:
+                self._power = np.zeros((count, *power.shape[1:])) if self._power is None else self._power
+                self._power[region.variables] += power
+        self._sweeps += 1
+
+        matrices = self._resources.zeros((count, rank + MIXTURES, snapshots), tensor.dtype)
+        self.time, self._energies = LowRank(matrices, precise=False, points=tensor.points), np.empty((count, rank))
+        for variable, rows in enumerate(matrices):
+            _split(images[variable], self._mixed[variable], overlaps[variable], rows)
+            self._energies[variable] = np.linalg.eigvalsh(gram(adjoint(rows[:rank])))
+            self._remainders[variable] = squared_norms(rows[rank:].ravel())
+            rows *= self._scales[variable]
+            # Without what white noise gives every direction, weak patterns gain faster.
+            shift = self._remainders[variable] / snapshots * max(1 - (snapshots / tensor.points) ** 0.5, 0) ** 2
+            self._tests[variable] = images[variable] - np.float32(shift) * self._tests[variable]
+
+    def ends_in_noise(self) -> bool:
+        """Every variable's weakest patterns are no stronger than white noise makes them (Marchenko and Pastur)."""
+        (points, snapshots), rank = self._shape, self._energies.shape[1]
+        variances = self._remainders / ((points - rank) * (snapshots - rank))
+        edges = _CLEAR_OF_NOISE * variances * (points**0.5 + snapshots**0.5) ** 2
+        return bool((self._energies[:, _SPARE] <= edges)[self._unresolved].all())
+
+    def hides_a_peak(self) -> bool:
+        """In the exact spectrum of any variable's remainder, or in that of them all."""
+        assert self._power is not None
+        together = np.zeros((2, *self._power.shape[1:]))
+        for variable in np.flatnonzero(self._unresolved):
+            leading = fine_power(self.time.leading.matrices[variable]) / self._scales[variable] ** 2
+            own = np.array([self._power[variable] - leading, leading]) / self._remainders[variable]
+            if hides_a_peak(*own):
+                return True
+            together += own
+        return hides_a_peak(*together)
+
+    @property
+    def _unresolved(self) -> Array:
+        """The variables whose remainder a Gram matrix could tell from round-off."""
+        return np.asarray(self._remainders > GRAM_PRECISION**2 * self._energies[:, -1])
+
+    def _tell(self, done: float) -> None:
+        self._report(1 - 0.5 ** (self._sweeps + done))  # how many passes it takes is not known ahead
+
+    def _zeros(self, rows: int) -> Array:
+        return self._resources.zeros((len(self._scales), rows, self._shape[1]), single(self._passes.tensor.dtype))
+
+
+def _products(region: Region, tests: Array, scales: Reals, *, first: bool) -> tuple[Array, Array, Reals | None]:
+    """Z^H X and [Z S]^H Z. The first pass also gives S^H X, below the former, and the spectrum of X."""
+    tensor, (count, rank, snapshots) = region.tensor, tests.shape
+    in_time = np.zeros((count, rank + first * MIXTURES, snapshots), tests.dtype)
+    in_space = np.zeros((count, rank + MIXTURES, rank), tensor.dtype)
+    power: list[Reals | float] = [0.0] * count
+    signs = _signs(region.points)
+    for members, tile, run, block in region.blocks(_BLOCK_POINTS):
+        for place, rows in enumerate(tensor.scaled(block, tile, scales[members], tests.dtype), members.start):
+            patterns = np.hstack([rows @ adjoint(tests[place]), signs[run]])
+            in_time[place] += adjoint(patterns[:, : in_time.shape[1]]) @ rows
+            patterns = patterns.astype(tensor.dtype)
+            in_space[place] += adjoint(patterns) @ patterns[:, :rank]
+            if first:
+                power[place] += fine_power(rows)
+    return in_time, in_space, np.array(power) if first else None
+
+
+def _signs(points: Indices) -> Array:
+    """(point, mixture), from a hash of the point alone (SplitMix64), so that any division into regions will do."""
+    bits = (points.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ (bits >> shift)) * factor
+    return np.asarray(
+        (((bits[:, None] >> np.arange(MIXTURES, dtype=np.uint64)) & 1) - 0.5) * 2 / MIXTURES**0.5, np.float32
+    )
+
+
+def _split(images: Array, mixed: Array, overlaps: Array, rows: Array) -> None:
+    """Fills `rows` with X along an orthonormal basis of the patterns, and the mixtures of the rest."""
+    rank = len(images)
+    lengths = np.sqrt(overlaps[:rank].diagonal().real).clip(TINY**0.25)
+    values, vectors = np.linalg.eigh(overlaps[:rank] / lengths / lengths[:, None])
+    # Patterns that nearly repeat others would magnify the round-off of single precision.
+    to_basis = vectors * np.where(values > _DISTINCT, values.clip(_DISTINCT) ** -0.5, 0) / lengths[:, None]
+    np.matmul(adjoint(to_basis), images, out=rows[:rank])
+    np.matmul(-overlaps[rank:] @ to_basis, rows[:rank], out=rows[rank:])
+    rows[rank:] += mixed

@@ -1,0 +1,34 @@
+"""Figures that a sketch cannot resolve, or can only estimate, measured by a pass over the data."""
+
+from functools import partial
+
+import numpy as np
+
+from hhodmd_engine.data.passes import Passes, Region, summed
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import squared_norms
+
+_BLOCK_POINTS = 32  # a product with fewer rows is slow
+
+
+def column_energies(passes: Passes, variables: Indices, right: Array) -> Reals:
+    """(variable, column): the squared norm of each column of X @ right."""
+    return summed(passes, partial(_measured, right=right, basis=None), variables)[:, :-1]
+
+
+def errors_and_energies(passes: Passes, variables: Indices, coefficients: Array, basis: Array) -> tuple[Reals, Reals]:
+    """The squared norm of X - X @ coefficients @ basis, and of each column of X @ coefficients."""
+    totals = summed(passes, partial(_measured, right=coefficients, basis=basis), variables)
+    return totals[:, -1], totals[:, :-1]
+
+
+def _measured(region: Region, right: Array, basis: Array | None) -> Reals:
+    totals = np.zeros((len(region.variables), right.shape[1] + 1))
+    for members, tile, _, block in region.blocks(_BLOCK_POINTS):
+        rows = region.tensor.prepared(block, tile)
+        product = rows @ right
+        totals[members, :-1] += squared_norms(product.mT)
+        if basis is not None:
+            rows -= product @ basis
+            totals[members, -1] += squared_norms(rows).sum(axis=1)
+    return totals
