@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from hhodmd_engine.clustering.signature import Signatures, spectrogram
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.plan import make_plan, too_many_clusters
 from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.data.values import Values
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.methods.calibration import Choice, calibrated, forecast_of
@@ -29,6 +30,7 @@ from hhodmd_engine.methods.settings import Settings
 from hhodmd_engine.oscillations.explain import Explanation, explain
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.oscillations.track import chosen_window, tracked
+from hhodmd_engine.readers.given import given_dataset
 from hhodmd_engine.results.findings import Findings, Screening, assembled
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.summarise import Summariser
@@ -36,13 +38,15 @@ from hhodmd_engine.results.sweep import Outcome, sweep
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.runtime.threads import Workers, in_background, start_workers
-from hhodmd_engine.schema.description import Description
-from hhodmd_engine.schema.errors import SpecError, listing, validated
+from hhodmd_engine.schema.errors import SpecError, listing
 from hhodmd_engine.schema.spec import Spec, split_options
 from hhodmd_engine.schema.summary import Structure, Sweep
 from hhodmd_engine.sketch.cache import cached_sketch
 from hhodmd_engine.sketch.screening import gross_outliers, round_off
 from hhodmd_engine.sketch.sketch import Sketch
+
+if TYPE_CHECKING:
+    import xarray
 
 # The share of the whole that is done when each stage starts and ends.
 _STAGES = {
@@ -56,14 +60,14 @@ _PAPER_FIRST_CLUSTER = 6
 
 
 def analyze(
-    data: ArrayLike | Dataset,
+    data: "ArrayLike | Values | xarray.Dataset | Dataset",
     spec: Spec | None = None,
     *,
     progress: Progress | None = None,
     resources: Resources | None = None,
     **options: Any,
 ) -> Result:
-    """HODMD or h-HODMD of an array, which may be a memmap, or of a dataset from `read`.
+    """HODMD or h-HODMD of an array (NumPy, Dask, zarr or h5py), an xarray object, or a dataset from `read`.
 
     `options` are the fields of `Spec` and, for an array, of `Description`:
 
@@ -82,7 +86,9 @@ def analyze(
             progress(name, start + done * (end - start))
 
     rows = {name: dataset.rows[name] for name in plan.names}
-    tensor = Tensor(dataset.values, rows, plan.timeline, dataset.weights, center=spec.center)
+    tensor = Tensor(
+        dataset.values, rows, plan.timeline, dataset.weights, center=spec.center, memory_limit=resources.memory_limit
+    )
     with start_workers(resources.threads, large_matrices=plan.large_matrices) as workers:
         stage("sketching", 0)
         sketch = cached_sketch(
@@ -105,11 +111,10 @@ def analyze(
     return result
 
 
-def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
+def _understand(data: object, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
     spec, described = split_options(spec, options)
     if not isinstance(data, Dataset):
-        weights = described.pop("weights", None)  # an array as large as the grid: too slow to validate as a list
-        return Dataset.from_array(data, validated(Description, described), weights=weights), spec
+        return given_dataset(data, described), spec
     if described:
         raise SpecError(
             f"A dataset is already described. Give {listing(described)} to read() instead.", next(iter(described))

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import prod
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.data.values import Values, is_dask, is_lazy, loaded, transposed, whole
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.schema.description import MAX_AXES, MAX_VARIABLES, DatasetInfo, Description, Origin
 from hhodmd_engine.schema.display import as_html
@@ -29,7 +30,7 @@ class Caution(str):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    values: Array  # a view, (variable, space..., time), of any strides and numeric type
+    values: Values  # a view, (variable, space..., time), of any strides and numeric type; NumPy's if from a file
     rows: dict[str, int]  # each variable's index in values; a time variable has none
     stamps: Reals  # the time of each stored snapshot, which may repeat or be uneven
     source_shape: tuple[int, ...]
@@ -67,10 +68,11 @@ class Dataset:
         return self.find_source().model_copy(update={"notes": list(map(str, self.notes))})
 
     def field(self, name: str) -> Array:
-        """One variable as stored: a view, (space..., time)."""
+        """One variable as stored: (space..., time). A view, unless the values are lazy."""
         if name not in self.rows:
             raise unknown_variable(name, self.names)
-        return self.values[self.rows[name]]  # type: ignore[no-any-return]
+        row = self.rows[name]
+        return loaded(self.values, (slice(row, row + 1), *whole(self.values)[1:]))[0]  # type: ignore[no-any-return]
 
     def info(self) -> DatasetInfo:
         timeline = Timeline.of(self.stamps)
@@ -93,7 +95,7 @@ class Dataset:
     @classmethod
     def from_array(
         cls,
-        array: ArrayLike,
+        array: ArrayLike | Values,
         description: Description,
         *,
         times: Reals | None = None,
@@ -102,28 +104,32 @@ class Dataset:
         notes: tuple[str, ...] = (),
     ) -> "Dataset":
         """`times`, `weights` and `geometry` apply where the description has none of its own."""
-        source = shaped(array, description)
+        source = _shaped(array, description)
         time_axis, variable_axis = settle_axes(source, description)
-        if variable_axis is None:
-            values = np.moveaxis(source, time_axis, -1)[np.newaxis]
-        else:
-            values = np.moveaxis(source, (variable_axis, time_axis), (0, -1))
-        names, space = _names(description, len(values)), values.shape[1:-1]
+        axes = range(len(source.shape))
+        others = [axis for axis in axes if axis not in (variable_axis, time_axis)]
+        values = transposed(source, [variable_axis, *others, time_axis])
+        names, space = _names(description, values.shape[0]), values.shape[1:-1]
         rows = {name: row for row, name in enumerate(names)}
         clock = _take_time_variable(values, rows, description.time_variable)
         roles: dict[int | None, AxisRole] = {variable_axis: "variable", time_axis: "time"}
+        geometry = geometry or Geometry()
         if description.coordinates is not None:
-            geometry = Geometry.from_coordinates(description.coordinates, space)
+            given = Geometry.from_coordinates(description.coordinates, space)
+            geometry = replace(given, annotations=geometry.annotations)
+        if (annotations := description.annotations) is not None:
+            geometry = geometry.with_annotations(annotations, space)
+            notes = (*annotations.notes, *map(Caution, annotations.warnings), *notes)
         return cls(
             values=values,
             rows=rows,
             stamps=_stamps(description, times if clock is None else clock, values.shape[-1]),
             source_shape=source.shape,
-            axes=tuple(roles.get(axis, "space") for axis in range(source.ndim)),
+            axes=tuple(roles.get(axis, "space") for axis in axes),
             weights=_weights(weights if description.weights is None else description.weights, space),
             units={name: unit for name, unit in _units(description, names).items() if name in rows},
             time_unit=description.time_unit,
-            geometry=geometry or Geometry(),
+            geometry=geometry,
             notes=notes,
             find_source=partial(_array_origin, description, weights),
         )
@@ -137,24 +143,33 @@ def _array_origin(description: Description, weights: ArrayLike | None) -> Origin
 
 def shaped(array: ArrayLike, description: Description) -> Array:
     """The array, checked to hold numbers, and viewed in the description's shape."""
+    return np.asanyarray(_shaped(array, description))
+
+
+def _shaped(array: ArrayLike | Values, description: Description) -> Values:
+    """A lazy array stays unread, unless it is to be reshaped and is not Dask's."""
     shape = description.shape
     if isinstance(array, str | PathLike):
         raise DataError(f"{str(array)!r:.80} is not an array. For a file, use analyze(read(path, ...)).")
+    stays_lazy = is_lazy(array) and (shape is None or (is_dask(array) and description.order != "F"))
     try:
-        source = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+        source: Any = array if stays_lazy or isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     except ValueError:
         raise DataError("The nested lists differ in length. Give every variable the same points and times.") from None
     if source.dtype.kind not in "biufc":
         raise DataError(f"The array holds {source.dtype}, not numbers. Give an array of real or complex numbers.")
-    if source.size == 0 or source.ndim == 0:
+    if np.isnan(source.shape).any():
+        raise DataError(f"The Dask array has shape {source.shape}. Call its compute_chunk_sizes() first.")
+    if 0 in source.shape or not source.shape:
         raise DataError(f"The array has shape {source.shape}, so it holds no snapshots. Give it a time axis with data.")
-    if source.ndim > MAX_AXES:
-        raise LimitError(f"The array has {source.ndim} axes, and the limit is {MAX_AXES}. Merge its spatial axes.")
+    if (count := len(source.shape)) > MAX_AXES:
+        raise LimitError(f"The array has {count} axes, and the limit is {MAX_AXES}. Merge its spatial axes.")
     if shape is None:
-        return source
+        return cast(Values, source)
     try:
-        return source.reshape(shape, order=description.order or "C", copy=False)
-    except ValueError:
+        options = {} if stays_lazy else {"order": description.order or "C", "copy": False}
+        return cast(Values, source.reshape(tuple(shape), **options))
+    except (ValueError, NotImplementedError):
         raise DataError(
             f"An array of shape {source.shape} ({source.size} numbers) cannot be viewed as {tuple(shape)}. "
             "Give a shape that splits its axes, with the same count of numbers.",
@@ -162,22 +177,23 @@ def shaped(array: ArrayLike, description: Description) -> Array:
         ) from None
 
 
-def settle_axes(source: Array, description: Description) -> tuple[int, int | None]:
+def settle_axes(source: Values, description: Description) -> tuple[int, int | None]:
     """The time axis and the variable axis, if there is one."""
     time_axis = _axis(-1 if description.time_axis is None else description.time_axis, source, "time_axis")
     return time_axis, _variable_axis(source, time_axis, description)
 
 
-def _axis(index: int, source: Array, option: str) -> int:
-    if not -source.ndim <= index < source.ndim:
+def _axis(index: int, source: Values, option: str) -> int:
+    count = len(source.shape)
+    if not -count <= index < count:
         raise DataError(
-            f"{option}={index} is not an axis of an array of shape {source.shape}. Choose from 0 to {source.ndim - 1}.",
+            f"{option}={index} is not an axis of an array of shape {source.shape}. Choose from 0 to {count - 1}.",
             option,
         )
-    return index % source.ndim
+    return index % count
 
 
-def _variable_axis(source: Array, time_axis: int, description: Description) -> int | None:
+def _variable_axis(source: Values, time_axis: int, description: Description) -> int | None:
     if description.variable_axis == "none":
         return None
     if description.variable_axis is not None:
@@ -185,11 +201,11 @@ def _variable_axis(source: Array, time_axis: int, description: Description) -> i
         if axis == time_axis:
             raise DataError(f"Axis {axis} cannot hold both variables and time. Set time_axis too.", "variable_axis")
         return axis
-    others = [axis for axis in range(source.ndim) if axis != time_axis]
+    others = [axis for axis in range(len(source.shape)) if axis != time_axis]
     names = description.names
     if others and names is not None and len(names) == source.shape[others[0]]:
         return others[0]
-    if source.ndim <= 2:
+    if len(source.shape) <= 2:
         return None
     times = [time_axis] if description.time_axis is not None else sorted({0, time_axis}, key=lambda a: -source.shape[a])
     readings = "; or ".join(_readings(source.shape, axis) for axis in times)
@@ -239,7 +255,7 @@ def _units(description: Description, names: list[str]) -> dict[str, str]:
     return {name: unit for name, unit in zip(names, description.units, strict=True) if unit}
 
 
-def _take_time_variable(values: Array, rows: dict[str, int], name: str | None) -> Reals | None:
+def _take_time_variable(values: Values, rows: dict[str, int], name: str | None) -> Reals | None:
     if name is None:
         return None
     if name not in rows:
@@ -248,8 +264,9 @@ def _take_time_variable(values: Array, rows: dict[str, int], name: str | None) -
         raise DataError(
             f"{name!r} holds the time, and there is no other variable. Check variable_axis.", "time_variable"
         )
-    first_point = (rows.pop(name), *[0] * (values.ndim - 2))
-    return np.array(values[first_point].real, dtype=float)
+    row = rows.pop(name)
+    first_point = (slice(row, row + 1), *[slice(0, 1)] * (len(values.shape) - 2), slice(None))
+    return np.array(loaded(values, first_point).real, dtype=float).ravel()
 
 
 def _stamps(description: Description, clock: Reals | None, count: int) -> Reals:

@@ -1,13 +1,15 @@
 """Where the points are. The analysis does not need this; figures and exports do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.runtime.npz import MappedNpz
+from hhodmd_engine.schema.annotations import Annotations
 from hhodmd_engine.schema.errors import DataError
 
 
@@ -17,6 +19,7 @@ class Geometry:
     points: Reals | None = None  # otherwise (space..., 2 or 3): the position of every point
     labels: tuple[str, ...] = ()  # one for each of the axes, or for each coordinate of the points, with its unit
     mesh: bytes | memoryview | None = None  # a .vtu file whose cells (or points) are the dataset's points, in order
+    annotations: Annotations | None = None  # where the data named their dimensions
 
     @property
     def known(self) -> bool:
@@ -35,6 +38,30 @@ class Geometry:
             "coordinates",
         )
 
+    def annotated(self, **changes: Any) -> "Geometry":
+        return replace(self, annotations=self.annotations and self.annotations.model_copy(update=changes))
+
+    def with_annotations(self, given: Annotations, space: tuple[int, ...]) -> "Geometry":
+        """Those of a description, which must fit the data."""
+        sizes = dict(zip(given.space_dims, space, strict=False))
+        count = len(self.axes) if self.points is None else self.points.shape[-1]
+        if not (
+            len(given.space_dims) == len({given.time_dim, *given.space_dims}) - 1 == len(space)
+            and len(given.position_labels) in (0, count)
+            and (given.clock.kind == "date") == (given.clock.start is not None)
+            and all(
+                len(each.values) == prod(sizes.get(dim, 0) for dim in set(each.dims)) > 0
+                for each in given.coordinates.values()
+            )
+        ):
+            raise DataError(
+                f"annotations do not fit the spatial shape {space}, the coordinates or each other. Correct them, or "
+                "leave them out.",
+                "annotations",
+            )
+        kept = given.model_copy(update={"position_labels": [], "notes": [], "warnings": []})
+        return replace(self, labels=tuple(given.position_labels) or self.labels, annotations=kept)
+
     def members(self) -> Iterator[tuple[str, Array]]:
         """The npz members that `from_npz` reads back."""
         for index, positions in enumerate(self.axes):
@@ -45,6 +72,8 @@ class Geometry:
             yield "coordinate_labels", np.array(self.labels)
         if self.mesh is not None:
             yield "mesh_vtu", np.frombuffer(self.mesh, np.uint8)
+        if self.annotations is not None:
+            yield "annotations", np.frombuffer(self.annotations.model_dump_json().encode(), np.uint8)
 
     @classmethod
     def from_npz(cls, npz: MappedNpz) -> "Geometry":
@@ -53,4 +82,7 @@ class Geometry:
             points=npz["points"] if "points" in npz.keys else None,
             labels=tuple(npz["coordinate_labels"].tolist()) if "coordinate_labels" in npz.keys else (),
             mesh=npz["mesh_vtu"].data if "mesh_vtu" in npz.keys else None,
+            annotations=Annotations.model_validate_json(npz["annotations"].tobytes())
+            if "annotations" in npz.keys
+            else None,
         )

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from hhodmd_engine.data.chunks import ChunkReader
 from hhodmd_engine.data.timeline import Timeline
-from hhodmd_engine.data.values import Values
+from hhodmd_engine.data.values import Box, Values, is_resident, loaded, strides_of, whole
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.machine import usable_memory
 
 Tile = tuple[slice, ...]  # a box of points
 
@@ -28,24 +30,38 @@ class Tensor:
     """
 
     def __init__(
-        self, values: Values, rows: dict[str, int], timeline: Timeline, weights: Reals | None = None, *, center: bool
+        self,
+        values: Values,
+        rows: dict[str, int],
+        timeline: Timeline,
+        weights: Reals | None = None,
+        *,
+        center: bool,
+        memory_limit: int | None = None,
     ) -> None:
-        """`rows` has the index in `values` of each chosen variable."""
+        """`rows` has the index in `values` of each chosen variable. Lazy values take a part of `memory_limit`."""
         self.names = list(rows)
         self.timeline = timeline
         self.center = center
         self.snapshot_count = timeline.count
-        strides = [abs(stride) for stride in values.strides]
-        self.axis_order = sorted(range(len(strides) - 2), key=lambda axis: -strides[axis + 1])
+        self._chunks = None if is_resident(values) else ChunkReader(values, memory_limit or usable_memory())
+        strides = strides_of(values)
+        self._swept = sorted(range(1, len(strides) - 1), key=lambda axis: -strides[axis])
+        fastest = min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
+        self._time_is_fastest = strides[-1] == fastest
+        self._interleaved = values.shape[0] > 1 and strides[0] == fastest
+        if chunks := self._chunks:
+            self._interleaved = chunks.chunk(0) > 1
+            together = min(len(rows), _INTERLEAVED_VARIABLES) if self._interleaved else 1
+            self._swept = chunks.sweep_order(self._swept, together * prod(values.shape[1:]) * values.dtype.itemsize)
+            self._time_is_fastest &= chunks.share(-1) == 1  # Dask's strides are a guess
+        self.axis_order = [axis - 1 for axis in self._swept]
         self.space = tuple(values.shape[axis + 1] for axis in self.axis_order)
         self.stored_dtype = values.dtype
         self.dtype: np.dtype[Any] = np.dtype(complex if values.dtype.kind == "c" else float)
         self._values = values
         self._rows = np.array(list(rows.values()))
         self._weights = None if weights is None else (weights / weights.max()).transpose(self.axis_order)
-        fastest = min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
-        self._time_is_fastest = strides[-1] == fastest
-        self._interleaved = values.shape[0] > 1 and strides[0] == fastest
 
     @property
     def points(self) -> int:
@@ -67,7 +83,9 @@ class Tensor:
 
     def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
         """Boxes that cover space, sized for so many variables. Without `whole_axis`, each is a run of points."""
-        entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
+        if self._chunks:
+            self._chunks.forget()
+        entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved and not self._chunks else _BLOCK_ENTRIES
         capacity = max(entries // (variable_count * self.snapshot_count), min_points)
         steps = [1] * len(self.space)
         for axis in sorted(range(len(self.space)), key=lambda axis: (axis != whole_axis, -axis)):
@@ -95,7 +113,8 @@ class Tensor:
         rows, (times, among_times) = self._rows[variables], self._snapshots
         span, among_rows = _enclosing(rows)
         in_user_order = (tile[self.axis_order.index(axis)] for axis in range(len(tile)))
-        box = self._values[(span, *in_user_order, times)]
+        wanted: Box = (span, *in_user_order, times)
+        box = self._chunks.read(wanted, self._swept) if self._chunks else loaded(self._values, wanted)
         return box.transpose(0, *(axis + 1 for axis in self.axis_order), -1)[among_rows][..., among_times]
 
     def read(self, variables: Indices, tile: Tile) -> Array:
@@ -104,7 +123,21 @@ class Tensor:
 
     def box(self, variables: Indices, tile: Tile) -> Array:
         """The same as (variable, tile..., time), which spares a copy where the tile is no run of points."""
-        block = self.stored(variables, tile)
+        return self._as_analysed(self.stored(variables, tile))
+
+    def at_points(self, variables: Indices, points: Indices) -> Iterator[tuple[Tile, Array]]:
+        """Each of some points as a tile, with what `read` gives for it. Lazy values are gone through only once."""
+        indices = np.unravel_index(points, self.space) if self.space else ()
+        tiles = [tuple(slice(at[place], at[place] + 1) for at in indices) for place in range(len(points))]
+        if not (self._chunks and self.space and len(points)):
+            return ((tile, self.read(variables, tile)) for tile in tiles)
+        (span, among_rows), (times, among_times) = _enclosing(self._rows[variables]), self._snapshots
+        box = (span, *whole(self._values)[1:-1], times)
+        stored = self._chunks.at(box, dict(zip(self._swept, indices, strict=True)))
+        blocks = (self._as_analysed(each[among_rows][:, np.newaxis, among_times]) for each in stored)
+        return zip(tiles, blocks, strict=True)
+
+    def _as_analysed(self, block: Array) -> Array:
         if isinstance(block, np.ma.MaskedArray):
             block = np.ma.filled(block.astype(self.dtype), np.nan)
         if not self._time_is_fastest:

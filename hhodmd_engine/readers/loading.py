@@ -1,5 +1,7 @@
 """From a file to a dataset, for the user's own files and for uploads alike."""
 
+import numpy as np
+
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.readers.missing import completed
 from hhodmd_engine.readers.reading import Mapped
@@ -15,5 +17,5 @@ def load(source: Source) -> tuple[Dataset, Mapped]:
     reading = source.read()
     dataset = reading.facts.dataset(reading.values.array, description)
     if reading.is_plain_array:
-        return dataset, reading.values.viewed(dataset.values)
+        return dataset, reading.values.viewed(np.asarray(dataset.values))
     return completed(source, reading, dataset)

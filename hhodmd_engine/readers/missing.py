@@ -21,10 +21,10 @@ _FEWEST_UNWRITTEN = 8  # a record may well end in fewer zeros than this
 def completed(source: Source, reading: Reading, dataset: Dataset) -> tuple[Dataset, Mapped]:
     """The dataset with NaN only at points that are masked at every time, and where its values now lie."""
     dataset = _without_blank_ends(source, dataset, reading.facts.unwritten)
-    values = reading.values.viewed(dataset.values)
+    values = reading.values.viewed(np.asarray(dataset.values))
     if not _has_nan(reading.values):
         return dataset, values
-    gaps = _Gaps.of(dataset.values)
+    gaps = _Gaps.of(values.array)
     faults = {name: fault for name, row in dataset.rows.items() if (fault := gaps.fault(row, dataset))}
     described = listing((f"{name} {fault}" for name, fault in faults.items()), most=4)
     if len(faults) == len(dataset.rows):
@@ -49,7 +49,7 @@ def _has_nan(values: Mapped) -> bool:
 
 
 def _without_blank_ends(source: Source, dataset: Dataset, unwritten: complex | None) -> Dataset:
-    values, count = dataset.values, len(dataset.stamps)
+    values, count = np.asarray(dataset.values), len(dataset.stamps)
 
     def first_with_values(steps: range, blank: complex | None) -> int | None:
         for step in steps:

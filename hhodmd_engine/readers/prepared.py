@@ -136,7 +136,7 @@ def _manifest(dataset: Dataset, values: Path, offset: int, folder: Path) -> _Man
         offset=offset,
         dtype=dataset.values.dtype.str,
         shape=dataset.values.shape,
-        strides=dataset.values.strides,
+        strides=np.asarray(dataset.values).strides,
         rows=dataset.rows,
         source_shape=dataset.source_shape,
         axes=dataset.axes,

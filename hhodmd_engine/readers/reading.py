@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike
 
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.data.values import Values
 from hhodmd_engine.readers.timing import settle_times
 from hhodmd_engine.readers.vocabulary import seconds_in
 from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.annotations import Clock
 from hhodmd_engine.schema.description import Description
 
 _COMPONENTS = {2: "x y", 3: "x y z", 6: "xx xy xz yy yz zz", 9: "xx xy xz yx yy yz zx zy zz"}
@@ -34,7 +36,7 @@ class Facts:
     holds_time_variable: bool = True  # False where the reader has taken that column out, as `times`
     unwritten: complex | None = None  # what the format shows in space that was reserved and never written
 
-    def dataset(self, array: Array, description: Description) -> Dataset:
+    def dataset(self, array: Values, description: Description) -> Dataset:
         timing = settle_times(description, self.times, self.time_unit, self.counts)
         time_unit = "s" if seconds_in(timing.unit) == 1 else timing.unit
         said = {"names": self.names, "units": self.units, "time_unit": time_unit}
@@ -46,7 +48,7 @@ class Facts:
         if not self.holds_time_variable:
             update["time_variable"] = None
         renamed = self.names is not None and description.names not in (None, list(self.names))
-        return Dataset.from_array(
+        dataset = Dataset.from_array(
             array,
             timing.description.model_copy(update=update),
             times=timing.times,
@@ -54,6 +56,10 @@ class Facts:
             geometry=self.geometry,
             notes=(*self.notes, *timing.notes, *["The given names replaced the file's, in order."] * renamed),
         )
+        # Dates no longer apply to times that were replaced, shifted or converted.
+        if self.times is None or np.allclose(dataset.stamps, self.times, 0, 0.5 * np.ptp(self.times) / len(self.times)):
+            return dataset
+        return replace(dataset, geometry=dataset.geometry.annotated(clock=Clock()))
 
 
 @dataclass(frozen=True, eq=False)

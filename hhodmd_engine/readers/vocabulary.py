@@ -121,3 +121,9 @@ def is_position(name: str) -> bool:
 
 def label(name: str, unit: str) -> str:
     return f"{name} [{unit}]" if unit else name
+
+
+def split_label(text: str) -> tuple[str, str]:
+    """The name and the unit in a `label`."""
+    name, bracket, unit = text.partition(" [")
+    return (name, unit[:-1]) if bracket and unit.endswith("]") else (text, "")

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from hhodmd_engine.schema.annotations import Annotations
+
 MAX_AXES = 8
 MAX_VARIABLES = 10_000
 _MOST_NUMBERS_RECORDED = 100
@@ -56,6 +58,14 @@ class Description(BaseModel):
     order: Literal["C", "F"] | None = Field(
         None, description="How numbers fill shape: last index fastest (C, the default) or first (F, as in Fortran)."
     )
+    annotations: Annotations | None = Field(
+        None, description="In JSON only: the dimensions, dates and further coordinates of an xarray object."
+    )
+
+
+def option_schemas(model: type[BaseModel]) -> dict[str, dict[str, Any]]:
+    """The JSON schema of each field that can be typed, in a query, a form or a command."""
+    return {name: schema for name, schema in model.model_json_schema()["properties"].items() if name != "annotations"}
 
 
 class Origin(BaseModel):
@@ -75,7 +85,7 @@ class Origin(BaseModel):
             "coordinates": sum(map(len, description.coordinates or ())),
         }
         omitted = [option for option, count in counts.items() if count > _MOST_NUMBERS_RECORDED]
-        options = description.model_dump(exclude_none=True, exclude=set(omitted))
+        options = description.model_dump(exclude_none=True, exclude={*omitted, "annotations"})
         return cls(name=name, checksum=checksum, options=options, omitted=omitted)
 
 

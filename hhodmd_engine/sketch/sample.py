@@ -24,11 +24,7 @@ def sampled_points(tensor: Tensor, activity: Array) -> Array:
         (len(variables), len(points), snapshots), np.complex64 if tensor.dtype.kind == "c" else np.float32
     )
     scales = np.exp(-peaks, dtype=float)[:, None]
-    for place, (point, chance) in enumerate(zip(points, chances, strict=True)):
-        tile = tuple(slice(index, index + 1) for index in np.unravel_index(point, tensor.space or 1))[
-            : len(tensor.space)
-        ]
-        block = tensor.read(variables, tile)
+    for place, ((tile, block), chance) in enumerate(zip(tensor.at_points(variables, points), chances, strict=True)):
         means = tensor.means(block)
         centred = tensor.weighted(block - means[..., None], tile, np.isnan(means))
         np.multiply(centred[:, 0], scales / np.sqrt(chance), out=sample[:, place], casting="same_kind")

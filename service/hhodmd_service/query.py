@@ -8,7 +8,7 @@ from fastapi.dependencies.models import Dependant
 from pydantic import BeforeValidator, FiniteFloat
 from starlette.datastructures import QueryParams
 
-from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.description import Description, option_schemas
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
 
 
@@ -20,7 +20,7 @@ def split_commas(values: list[str]) -> list[str]:
 Numbers = Annotated[list[FiniteFloat] | None, BeforeValidator(split_commas)]
 Integers = Annotated[list[int] | None, BeforeValidator(split_commas)]
 
-_SCHEMAS: dict[str, dict[str, Any]] = Description.model_json_schema()["properties"]
+_SCHEMAS = option_schemas(Description)
 _FORMS = {name: [form for form in schema["anyOf"] if form["type"] != "null"] for name, schema in _SCHEMAS.items()}
 _LISTS = {name for name, forms in _FORMS.items() if forms[0]["type"] == "array"}
 _EXAMPLES = {"dt": 0.001, "names": ["T", "OH"]}

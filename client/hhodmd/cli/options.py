@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from hhodmd.cli import repeat
 from hhodmd.cli.values import Form, read_spec_file
-from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.description import Description, option_schemas
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
 from hhodmd_engine.schema.spec import SHORTEST_WINDOW, Spec
 
@@ -87,7 +87,7 @@ def given_fields(model: BaseModel) -> dict[str, Any]:
 
 @cache
 def _forms(model: type[BaseModel]) -> dict[str, Form]:
-    return {name: Form.of(name, schema) for name, schema in model.model_json_schema()["properties"].items()}
+    return {name: Form.of(name, schema) for name, schema in option_schemas(model).items()}
 
 
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:

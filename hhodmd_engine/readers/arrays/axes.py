@@ -14,7 +14,7 @@ from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.schema.errors import DataError, listing
 
 _SAYS_NOTHING = re.compile(r"|arr_\d+|data(set)?|array|tensor|values|snapshots|__xarray_\w+", re.IGNORECASE)
-_VARIABLE_DIMENSIONS = {"variable", "variables", "var", "species", "component", "components", "field", "fields"}
+VARIABLE_DIMENSIONS = {"variable", "variables", "var", "species", "component", "components", "field", "fields"}
 _NAMES_KEYS = ("names", "variables", "variable_names", "var_names", "varnames", "species", "species_names")
 _SEND_ALL = "Send the files of every time together, as a folder, zip or tar."
 
@@ -82,7 +82,7 @@ def settle_lone_axes(
     listed = next((texts[key] for key in _NAMES_KEYS if key in texts), None)
     name = "" if _SAYS_NOTHING.fullmatch(entry.name) else entry.name
     named_axis = next(
-        (axis for axis, key in enumerate(entry.dimensions) if key in texts or key in _VARIABLE_DIMENSIONS), None
+        (axis for axis, key in enumerate(entry.dimensions) if key in texts or key in VARIABLE_DIMENSIONS), None
     )
     if named_axis is not None:
         listed = texts.get(entry.dimensions[named_axis], listed)

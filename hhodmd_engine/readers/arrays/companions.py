@@ -1,6 +1,7 @@
 """The arrays that go with the data in a file: its times, cell volumes and coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -22,6 +23,7 @@ from hhodmd_engine.readers.vocabulary import (
     time_unit_in,
 )
 from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.annotations import Annotations, Clock
 from hhodmd_engine.schema.errors import DataError, listing
 
 _POINTS_NAMES = {"points", "coordinates", "coords", "geometry", "nodes", "xyz"}
@@ -35,13 +37,14 @@ class Companions:
         self._used: dict[str, str] = {}
         self._remarks: list[str] = []
         self.epoch = 0.0
+        self._clock: Entry | None = None
         others = [entry for entry in catalogue.listed.values() if entry.key != data.key]
         self._nearest_first = sorted(others, key=lambda entry: (entry.group != data.group, entry.key.count("/")))
 
-    def notes(self, data: list[Entry]) -> list[str]:
-        """Where each companion came from, and every array that was not read."""
+    def notes(self, data: list[Entry], kept: Set[str] = frozenset()) -> list[str]:
+        """Where each companion came from, and every array that was neither read nor `kept` for the result."""
         notes = [f"The {role} come from {key}." for role, key in self._used.items()] + self._remarks
-        read = {*", ".join(self._used.values()).split(", "), *(entry.key for entry in data)}
+        read = {*", ".join(self._used.values()).split(", "), *(entry.key for entry in data), *kept}
         read |= {step.key for entry in data for step in entry.steps}
         unread = [entry for key, entry in self._catalogue.listed.items() if key not in read]
         chosen = self._source.description.key is not None
@@ -67,10 +70,12 @@ class Companions:
         else:
             entry = found
         times = self._load("times", entry).reshape(-1)
+        self._clock = entry
         if entry.dtype.kind in "iu" and times.max() > _EXACT_IN_A_FLOAT:  # as nanoseconds since 1970 are
             ticks = entry.load(self._source).reshape(-1)
             times = (ticks - ticks.min()).astype(float)
             self._remarks.append(f"The times are counted from {ticks.min()}.")
+            self._clock = replace(entry, unit=entry.unit.partition(" since ")[0])
         self.epoch = entry.epoch
         return times, _time_unit(entry)
 
@@ -210,6 +215,19 @@ class Companions:
             lambda entry: entry.name.lower() in _POINTS_NAMES and entry.shape in ((*shape, 2), (*shape, 3))
         )
         return Geometry() if listed is None else Geometry(points=self._load("coordinates", listed))
+
+    def annotations(self, space: dict[int, int], time_axis: int) -> Annotations | None:
+        """Where the file names its dimensions."""
+        if not (dims := [key.rpartition("/")[2] for key in self._data.dimensions]):
+            return None
+        if (clock := self._clock) is None:
+            return Annotations(space_dims=[dims[axis] for axis in space], time_dim=dims[time_axis])
+        return Annotations(
+            space_dims=[dims[axis] for axis in space],
+            time_dim=dims[time_axis],
+            time_name=clock.name,
+            clock=Clock(unit=clock.unit or None, calendar=clock.calendar or None),
+        )
 
     def _by_letter(self) -> list[Entry]:
         found: dict[int, Entry] = {}

@@ -15,7 +15,7 @@ from hhodmd_engine.readers.vocabulary import is_sampling_rate, is_time, is_time_
 from hhodmd_engine.runtime.arrays import Array
 
 Attributes = Mapping[str, Any]
-_PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 _NAMES_SUPPORT = ("bounds", "coordinates", "cell_measures", "grid_mapping", "climatology")
 _FLAG_MARKS = {"flag_values", "flag_masks", "flag_meanings"}
 
@@ -43,7 +43,7 @@ def add_arrays(contents: Contents, arrays: Sequence[Attributed], groups: Mapping
     ancillary = {key for array in arrays for key in _keys_in(array, "ancillary_variables")}
     for array in arrays:
         entry, attributes = array.entry, array.attributes
-        timed = [axis for axis, key in enumerate(entry.dimensions) if _is_time_dimension(key, by_key.get(key, {}))]
+        timed = [axis for axis, key in enumerate(entry.dimensions) if is_time_dimension(key, by_key.get(key, {}))]
         unit = text(attributes, "units") or text(attributes, "unit")
         contents.entries[entry.key] = replace(
             entry,
@@ -51,6 +51,7 @@ def add_arrays(contents: Contents, arrays: Sequence[Attributed], groups: Mapping
             time_axis=timed[0] if timed else entry.time_axis,
             time=_time(attributes, groups.get(entry.group, {})),
             epoch=_epoch(unit, text(attributes, "calendar")),
+            calendar=text(attributes, "calendar"),
             supporting=entry.supporting or entry.key in supporting or entry.dimensions == (entry.key,),
             is_flag=entry.key in ancillary or not _FLAG_MARKS.isdisjoint(attributes),
             related=tuple(_keys_in(array, "coordinates")),
@@ -67,7 +68,7 @@ def _keys_in(array: Attributed, name: str) -> list[str]:
     return [f"{array.entry.group}/{word}".lstrip("/") for word in words]
 
 
-def _is_time_dimension(key: str, coordinate: Attributes) -> bool:
+def is_time_dimension(key: str, coordinate: Attributes) -> bool:
     is_marked = text(coordinate, "axis") == "T" or text(coordinate, "standard_name") == "time"
     return is_time(key.rpartition("/")[2]) or is_marked or " since " in text(coordinate, "units")
 
@@ -106,7 +107,7 @@ def _add_shared_attributes(contents: Contents, own: Attributes, holders: list[At
 
 def unpacked(entry: Entry, attributes: Attributes) -> Entry:
     """With its scale and offset applied, and NaN for its missing values. netCDF4 does this itself."""
-    packing = {name: np.squeeze(attributes[name])[()] for name in _PACKING if name in attributes}
+    packing = {name: np.squeeze(attributes[name])[()] for name in PACKING if name in attributes}
     packing = {name: value for name, value in packing.items() if np.all(value == value)}  # NaN needs no replacing
     bounds = attributes.get("valid_range", [attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)])
     low, high = (float(np.squeeze(bound)) for bound in bounds)

@@ -36,6 +36,7 @@ class Entry:
     time_axis: int | None = None
     time: float | None = None  # of a single snapshot
     epoch: float = 0.0  # for times since a date: that date, in their unit since 1970
+    calendar: str = ""
     supporting: bool = False  # the file marks it as coordinates, bounds or the like
     is_flag: bool = False  # the file marks it as saying something about another array's values
     unwritten: complex | None = None  # the value of whatever was reserved but never written

@@ -1,6 +1,6 @@
 """From a file's named arrays to a reading: the data, with the times, names and coordinates that lie beside them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -43,7 +43,7 @@ def read_contents(source: Source, contents: Contents) -> Reading:
     source.check_size(len(entries) * entries[0].size * dtype.itemsize)
     # A stand-in of the same shape shows any fault in the description before the long conversion.
     stand_in = _view(source, np.broadcast_to(np.zeros((), dtype), (len(entries), *entries[0].shape)))
-    facts = _facts(catalogue, entries, stand_in)
+    facts = facts_of(catalogue, entries, stand_in)
     if facts.times is None:
         facts.dataset(stand_in, source.description)
     values = _values(source, entries, dtype)
@@ -78,7 +78,8 @@ def _blocks(source: Source, entries: list[Entry]) -> Iterator[Array]:
             yield from entry.blocks()
 
 
-def _facts(catalogue: Catalogue, entries: list[Entry], array: Array) -> Facts:
+def facts_of(catalogue: Catalogue, entries: list[Entry], array: Array, kept: Set[str] = frozenset()) -> Facts:
+    """`array` stands for the values. `kept` are further arrays that the caller has a use for."""
     source, contents, first = catalogue.source, catalogue.contents, entries[0]
     one = array if len(entries) == 1 else array[0]
     if source.description.shape is not None:
@@ -99,13 +100,13 @@ def _facts(catalogue: Catalogue, entries: list[Entry], array: Array) -> Facts:
     weights, geometry = companions.weights(space), companions.geometry(space)
     keys, each = listing(entry.key for entry in entries), ", as one variable each" * (len(entries) > 1)
     return Facts(
-        notes=[f"Read {keys} {entries[0].shape} from {contents.kind}{each}.", *companions.notes(entries)],
+        notes=[f"Read {keys} {entries[0].shape} from {contents.kind}{each}.", *companions.notes(entries, kept)],
         axes=(time_axis, variable_axis) if len(entries) == 1 else (time_axis + 1, 0),
         names=names,
         units=units_of(contents, [entry.unit for entry in entries] * (count // len(entries))),
         times=times,
         time_unit=time_unit,
         weights=weights,
-        geometry=geometry,
+        geometry=replace(geometry, annotations=companions.annotations(space, time_axis)),
         unwritten=first.unwritten,
     )

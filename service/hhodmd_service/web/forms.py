@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.description import Description, option_schemas
 from hhodmd_engine.schema.spec import Spec
 
 Shape = Literal["text", "list", "rows", "sweep", "window", "limit", "switch", "choice", "flag"]  # forms.js reads each
@@ -51,7 +51,7 @@ def analysis() -> Form:
 
 def _form(filled: BaseModel, first: tuple[str, ...]) -> Form:
     given = filled.model_dump(exclude_defaults=True, exclude_unset=True)
-    schemas = type(filled).model_json_schema()["properties"]
+    schemas = option_schemas(type(filled))
     inputs = {name: _input(name, schema, given.get(name)) for name, schema in schemas.items()}
     return Form([inputs.pop(name) for name in first], list(inputs.values()))
 
