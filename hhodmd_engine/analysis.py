@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hhodmd_engine.clustering.by_dynamics import Grouping, Resampled, by_dynamics
 from hhodmd_engine.clustering.by_error import ErrorBands
 from hhodmd_engine.clustering.features import principal_variables
-from hhodmd_engine.clustering.hierarchy import ByError, Clustering, InGroups
+from hhodmd_engine.clustering.hierarchy import ByError, Clustering, Finish, Hierarchy, InGroups
 from hhodmd_engine.clustering.signature import Signatures, spectrogram
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.plan import make_plan, too_many_clusters
@@ -21,9 +21,10 @@ from hhodmd_engine.data.values import Values
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.methods.calibration import Choice, calibrated, forecast_of
+from hhodmd_engine.methods.error_bound import BoundedMethod
 from hhodmd_engine.methods.fields import FieldMaker
 from hhodmd_engine.methods.holdout import Holdout
-from hhodmd_engine.methods.method import Method
+from hhodmd_engine.methods.method import Method, Shared
 from hhodmd_engine.methods.paper import PaperMethod
 from hhodmd_engine.methods.refined import RefinedMethod
 from hhodmd_engine.methods.settings import Settings
@@ -133,7 +134,7 @@ def _pick_the_method(
     outliers = gross_outliers(time, variables)
     record = Record(tensor.snapshot_count, tensor.center, np.array(list(outliers), np.intp))
     ours = RefinedMethod(time, lambda scaling, some: statistics.scales(scaling, tensor, some), record, resources)
-    method: Method = ours
+    method: Method = BoundedMethod(ours, spec.max_error) if spec.max_error else ours
     defaults: dict[str, Any]
     if spec.refine:
         defaults = {"first_cluster_size": max(1, min(_PAPER_FIRST_CLUSTER, len(variables) // 3))}
@@ -179,7 +180,7 @@ class _Pipeline:
         explanation = self._explain(joint, settings)
         self.stage("fitting", 0.3)
         (clustering, structure), forecast = clustered(), forecasting()
-        hierarchy = clustering.hierarchy(method, settings, joint, explanation.shared(settings.mode_tol), finish)
+        hierarchy = self._hierarchy(clustering, settings, joint, explanation.shared(settings.mode_tol), finish)
         self.stage("fitting", 0.6)
         return Findings(
             choice=replace(choice, forecast=forecast),
@@ -195,6 +196,15 @@ class _Pipeline:
             features=features(),
             resolution=method.resolution,
         )
+
+    def _hierarchy(
+        self, clustering: Clustering, settings: Settings, joint: Model, shared: Shared | None, finish: Finish
+    ) -> Hierarchy:
+        hierarchy = clustering.hierarchy(self.method, settings, joint, shared, finish)
+        if self.spec.max_error and len(hierarchy.models) > 1:  # clusters are compared with one fit under the same bound
+            bounded = self.method.cluster_fit(joint.variables, settings, joint, shared)
+            return replace(hierarchy, unclustered=finish(bounded))
+        return hierarchy
 
     def _explain(self, joint: Model, settings: Settings) -> Explanation:
         likeliest = joint if joint.problem else self.ours.fit(joint.variables, settings)
@@ -248,7 +258,7 @@ class _Pipeline:
             settings = choice.settings
             joint = method.fit(holdout.variables, settings)
             shared = self._explain(joint, settings).shared(settings.mode_tol) if joint.problem else None
-            hierarchy = clustering.hierarchy(method, settings, joint, shared, lambda model: model)
+            hierarchy = self._hierarchy(clustering, settings, joint, shared, lambda model: model)
             summariser = Summariser(tensor, self.sketch, settings.scaling, method.resolution)
             return Outcome.of(summariser, settings, hierarchy, forecast_of(method, holdout, choice))
 

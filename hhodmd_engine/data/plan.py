@@ -10,7 +10,7 @@ from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import SPILL_BYTES, WORKING_COPIES, Resources
 from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_variable
-from hhodmd_engine.schema.spec import Spec
+from hhodmd_engine.schema.spec import TOLERANCE_PER_ERROR, Spec
 
 _BASE_BYTES = 64 * 2**20
 _BYTES_PER_VARIABLE = 30_000  # its signature, its likeness to the others and its part of the summary
@@ -44,7 +44,8 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
         )
     if (spec.clusters or 0) > len(names):
         raise too_many_clusters(spec.clusters, len(names))
-    precise = any(tol is not None and tol < GRAM_PRECISION for tol in spec.svd_tols)
+    tolerances = [*spec.svd_tols, spec.max_error and TOLERANCE_PER_ERROR * spec.max_error]
+    precise = any(tol is not None and tol < GRAM_PRECISION for tol in tolerances)
 
     points, number = prod(dataset.space), 16 if dataset.values.dtype.kind == "c" else 8
     side = min(count, len(names) * points)

@@ -43,3 +43,4 @@ class Contents:
     signatures: Signatures | None = None
     spectra: Spectra | None = None
     shapes: Shapes | None = None
+    single: frozenset[str] = frozenset()  # the variables whose modes are yet to be rounded to single precision

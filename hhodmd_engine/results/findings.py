@@ -22,6 +22,7 @@ from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.results import warnings
 from hhodmd_engine.results.contents import Contents, Shapes
 from hhodmd_engine.results.live_fields import LiveFields
+from hhodmd_engine.results.precision import fit_for_single
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.summarise import Ranked, Summariser
 from hhodmd_engine.runtime.arrays import Indices, Reals
@@ -120,6 +121,9 @@ def assembled(
     shapes = Shapes(stored=_worth_a_shape(explanation), coherent=explanation.coherent, weights=dataset.weights)
     source = LiveFields(replace(maker, to_shapes=explanation.to_shapes[:, shapes.stored]), models)
     signatures = findings.spectrogram.signatures
+    if asked.refine:  # the paper's modes are kept to the last digit
+        single = (variable for each in ranked for variable in fit_for_single(each, sketch.statistics.volume))
+        contents = replace(contents, single=frozenset(tensor.names[variable] for variable in single))
     return Result(replace(contents, source=source, signatures=signatures, spectra=findings.spectra, shapes=shapes))
 
 

@@ -11,6 +11,7 @@ from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.results.contents import Contents, Shapes
+from hhodmd_engine.results.precision import narrowed
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.npz import MappedNpz, write_npz
 from hhodmd_engine.runtime.resources import Progress
@@ -52,6 +53,8 @@ def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str,
     # Members go by position, since names such as CH2(S) or a/b are no file names.
     positions = {name: position for position, name in enumerate(result.names)}
     for done, (name, mean, modes, shapes) in enumerate(result.source.all_fields(), 1):
+        if name in result.single:
+            modes, shapes = narrowed(modes), narrowed(shapes)
         yield f"mean_{positions[name]}", mean
         yield f"modes_{positions[name]}", modes
         if len(shapes):

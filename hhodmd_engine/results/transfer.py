@@ -52,6 +52,12 @@ def shape_of(contents: Contents, name: str, index: int, field: str = "variable")
             exponent = contents.exponents[cluster][np.array([place])]
             midway = exponent.dynamics(np.array([(exponent.snapshots - 1) / 2]))[0, 0]
             return np.asarray(modes[place] * midway * exponent.multiplicity[0])
+    if summary.spec.max_error and summary.oscillations[index].amplitudes[name]:
+        raise SpecError(
+            f"Under max_error={summary.spec.max_error:g} the model of {name!r} has no mode at frequency "
+            f"{summary.oscillations[index].frequency:.5g}, so its shape is not kept. Lower max_error, or leave it out.",
+            field,
+        )
     return np.asarray(0j * mean)
 
 

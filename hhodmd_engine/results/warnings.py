@@ -52,6 +52,7 @@ def of_findings(
 ) -> Iterator[str]:
     """`unexplained` is each variable's error over its fluctuation, on the snapshots that were fitted."""
     yield from _instabilities(summary)
+    yield from _missed_bound(summary)
     yield from _fit(summary, asked, models, unexplained)
     yield from _overfit(models)
     yield from _forecast(summary, asked, forecast_errors)
@@ -91,14 +92,26 @@ def _stability(summary: Summary) -> Iterator[str]:
         )
 
 
+def _missed_bound(summary: Summary) -> Iterator[str]:
+    bound, most = summary.spec.max_error, summary.spec.max_modes
+    errors = {name: each.rrmse_fluctuation for name, each in summary.variables.items()}
+    if bound is None or not (missed := [name for name in errors if errors[name] >= bound]):
+        return
+    reached = listing((f"{errors[name]:.3g} in {name}" for name in sorted(missed, key=lambda name: -errors[name])), 8)
+    remedy = f"Raise max_modes from {most}" if most else "What is left is noise or no sum of modes. Leave those out"
+    yield f"max_error={bound:g} could not be met: the error reached is {reached}. {remedy}, or raise max_error."
+
+
 def _fit(summary: Summary, asked: Spec, models: list[Model], errors: dict[str, float]) -> Iterator[str]:
     spec, starved = summary.spec, set()
     for cluster, model in zip(summary.clusters, models, strict=True):
         if asked.d and model.delay_rank == spec.d * model.ranks[-1]:  # the delay matrix has no room for another mode
             starved.update(cluster.variables)
     limits = {name: max(_STARVED_FIT, 3 * spec.svd_tol) if name in starved else 1 for name in errors}
+    asked_for = spec.max_error or 0
     poor = sorted(
-        (name for name in errors if errors[name] > min(_POOR_FIT, limits[name])), key=lambda name: -errors[name]
+        (name for name in errors if errors[name] > max(min(_POOR_FIT, limits[name]), asked_for)),
+        key=lambda name: -errors[name],
     )
     if not poor:
         return

@@ -14,6 +14,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Tolerance = Annotated[float, Field(ge=1e-15, lt=1)]
 
 SHORTEST_WINDOW = 16
+TOLERANCE_PER_ERROR = 0.1  # the svd_tol that a max_error calls for, over that error
 MAX_CLUSTERS = 256
 MAX_SWEEP_SETTINGS = 1000
 _SWEPT = Field(min_length=1, max_length=MAX_SWEEP_SETTINGS)
@@ -78,6 +79,9 @@ class Spec(BaseModel):
         None, description="Modes below this share of the strongest are dropped (default: svd_tol)."
     )
     max_modes: Count | None = Field(None, description="Keep at most this many modes a cluster; a pair is two.")
+    max_error: Annotated[float, Field(ge=1e-12, lt=1)] | None = Field(
+        None, description="Deliver the smallest model in which every variable's fluctuation error is below this."
+    )
     clustering: Clustering | None = Field(
         None,
         description="By shared dynamics, or by the paper's bands of error. The default is dynamics; it is error with "
@@ -158,6 +162,12 @@ class Spec(BaseModel):
                 f"reduction={self.reduction!r} belongs to the paper's method, but refine is on. "
                 "Set refine=false, or leave reduction out.",
                 "reduction",
+            )
+        if self.max_error is not None and not self.refine:
+            raise SpecError(
+                "max_error changes the modes to meet it, and refine=false is exactly the paper's method. "
+                "Leave refine on, or set the size with svd_tol and mode_tol.",
+                "max_error",
             )
         if self.tolerance_step is not None and self.first_cluster_size is not None:
             raise SpecError(

@@ -1,0 +1,168 @@
+"""max_error: the fewest modes with which every variable's error is below a share of its fluctuation.
+
+A fit that misses the bound gains modes at the peaks of its residual's spectrum. One that meets it loses modes by
+backward elimination, with the rest moved by variable projection, for as long as it still does. The bound is on the
+worst variable, so those that miss it get more weight (Lawson's algorithm). The exponents of oscillations never move.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhodmd_engine.dmd.exponents import Exponents
+from hhodmd_engine.dmd.least_squares import fluctuations, least_squares, ridge_for
+from hhodmd_engine.dmd.model import Model
+from hhodmd_engine.dmd.order import Criterion, eliminated, most_modes
+from hhodmd_engine.dmd.record import Record
+from hhodmd_engine.dmd.svd import covariance_svd
+from hhodmd_engine.dmd.varpro import Problem, Solution, admissible, optimised
+from hhodmd_engine.methods.defaults import rounded
+from hhodmd_engine.methods.method import Shared
+from hhodmd_engine.methods.refined import RefinedMethod
+from hhodmd_engine.methods.settings import Settings
+from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.runtime.fourier import fast_length
+from hhodmd_engine.runtime.linalg import TINY, squared_norms
+from hhodmd_engine.schema.spec import TOLERANCE_PER_ERROR
+
+_MARGIN = 0.999  # of the bound, which leaves room for the rounding of stored modes
+_LEAST_GAIN = 1e-3  # of a step of variable projection
+_REWEIGHTINGS = 5
+_WEIGHT_RANGE = 1e4
+_BY_COUNT_ALONE = Criterion(price=-1, floor=TINY)  # every mode is worth this price
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedMethod:
+    """Our method, with the bound on what it delivers and tests. `fit`, which finds the oscillations, has none."""
+
+    method: RefinedMethod
+    max_error: float
+
+    @property
+    def record(self) -> Record:
+        return self.method.record
+
+    @property
+    def resolution(self) -> float:
+        return self.method.resolution
+
+    def candidates(
+        self, variables: Indices, base: Settings, d: int | None, svd_tol: float | None, length: int
+    ) -> list[Settings]:
+        needed = rounded(TOLERANCE_PER_ERROR * self.max_error)
+        found = self.method.candidates(variables, base, d, svd_tol, length)
+        return [replace(each, svd_tol=svd_tol or min(each.svd_tol, needed)) for each in found]
+
+    def fit(self, variables: Indices, settings: Settings) -> Model:
+        return self.method.fit(variables, settings)
+
+    def quick_fit(self, variables: Indices, settings: Settings, length: int | None = None) -> Model:
+        """Only a fit of the first snapshots, whose forecast stands for that of the result, is bounded."""
+        model = self.method.quick_fit(variables, settings, length)
+        return model if length is None else self._bounded(model, settings, self.record.first(length))
+
+    def cluster_fit(self, variables: Indices, settings: Settings, joint: Model, shared: Shared | None) -> Model:
+        return self._bounded(self.method.cluster_fit(variables, settings, joint, shared), settings, self.record)
+
+    band_fit = cluster_fit
+
+    def _bounded(self, model: Model, settings: Settings, record: Record) -> Model:
+        energies = fluctuations(self.method.time, model.variables, Record(record.length, has_constant=True))
+        search = _Search(self.method, record, self.max_error, (_MARGIN * self.max_error) ** 2 * energies + TINY)
+        held = np.zeros(len(model.exponents), bool) if model.held is None else model.held
+        start = replace(model, held=held)
+        largest = search.grown(start, settings.max_modes or most_modes(record))
+        if (missed := largest.squared_errors >= search.allowed).all():
+            return model
+        # More modes than the criterion chose would only fit the noise of a variable that they cannot bring within.
+        kept = np.maximum(model.squared_errors, largest.squared_errors) / _MARGIN**2
+        return replace(search, allowed=np.where(missed, kept, search.allowed)).shrunk(largest)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    method: RefinedMethod
+    record: Record
+    error: float
+    allowed: Reals  # each variable's squared error
+
+    def grown(self, model: Model, most: int) -> Model:
+        """Until each variable meets the bound, or gains too slowly ever to do so with `most` modes."""
+        hopeful = model.squared_errors >= self.allowed
+        pair = 1 + model.exponents.real
+        while hopeful.any() and (room := (most - model.exponents.mode_count) // pair) > 0:
+            # Each over its own error, or one far from the bound would take every mode.
+            weights = np.where(hopeful, 1, 1 / _WEIGHT_RANGE) * self.allowed / np.maximum(model.squared_errors, TINY)
+            problem = self._problem(model, weights)
+            peaks = _residual_peaks(problem.at(model.exponents), min(room, 1 + len(model.exponents) // 4))
+            more = model.exponents.joined(peaks)
+            held = np.append(_held(model), np.zeros(len(peaks), bool))
+            larger = self._moved(model, problem, admissible(more, more.paired, self.record), held)
+            before, after = (np.log(np.maximum(each.squared_errors, TINY) / self.allowed) for each in (model, larger))
+            if not len(peaks) or (after >= before)[hopeful].all():
+                break
+            # Later modes gain less than these did; twice as much is allowed for luck.
+            reach = 2 * (before - after) * (room - len(peaks)) / len(peaks)
+            model, hopeful = larger, (after >= 0) & (after < reach)
+        return model
+
+    def shrunk(self, model: Model) -> Model:
+        """Many modes at a time at first, and then fewer."""
+        step = model.exponents.mode_count // 2
+        while step and len(model.exponents) > 1:
+            step = min(step, model.exponents.mode_count - 1)
+            if (smaller := self._with_at_most(model, model.exponents.mode_count - step)) is None:
+                step //= 2
+            else:
+                model = smaller
+        return model
+
+    def _with_at_most(self, model: Model, count: int) -> Model | None:
+        weights = np.ones(len(self.allowed))
+        for _ in range(_REWEIGHTINGS):
+            problem = self._problem(model, weights)
+            kept = eliminated(problem.at(model.exponents), _BY_COUNT_ALONE, count, np.zeros(len(model.exponents), bool))
+            smaller = self._moved(model, problem, model.exponents[kept], _held(model)[kept])
+            shares = smaller.squared_errors / self.allowed
+            if shares.max() < 1:
+                return smaller
+            if weights @ shares >= weights.sum():  # the best mean misses the bound, so the best maximum would
+                break
+            weights = weights * shares**2
+            weights = np.maximum(weights / weights.max(), 1 / _WEIGHT_RANGE)
+        return None
+
+    def _problem(self, model: Model, weights: Reals) -> Problem:
+        method, record = self.method, self.record
+        scales, tol = np.sqrt(self.allowed / weights), TOLERANCE_PER_ERROR**2 * self.error
+        rows = covariance_svd(
+            method.time, model.variables, scales, tol, method.resources, record=record, max_rank=most_modes(record)
+        )
+        return Problem.of(rows, record, self.error)
+
+    def _moved(self, model: Model, problem: Problem, exponents: Exponents, held: Array) -> Model:
+        """With the errors that would be reported: at every snapshot, outliers too."""
+        time, record = self.method.time, self.record
+        exponents = optimised(problem.at(exponents), _LEAST_GAIN, held).exponents
+        coefficients = least_squares(exponents, record, time.columns, ridge_for(self.error))
+        basis = exponents.basis_with(record.has_constant)
+        errors = time.squared_errors(model.variables, coefficients, basis, slice(record.length))
+        return replace(
+            model, exponents=exponents, coefficients=coefficients, squared_errors=errors, held=held, measured=False
+        )
+
+
+def _held(model: Model) -> Array:
+    assert model.held is not None
+    return model.held
+
+
+def _residual_peaks(solution: Solution, count: int) -> Complexes:
+    """ln mu of steady modes at the highest peaks of the residual's spectrum."""
+    size, real = fast_length(2 * solution.exponents.snapshots), solution.exponents.real
+    power = squared_norms((np.fft.rfft if real else np.fft.fft)(solution.residual, size).T)
+    beside = np.pad(power, 1, "reflect" if real else "wrap")
+    peaks = np.flatnonzero((power > beside[:-2]) & (power >= beside[2:]))
+    frequencies = (np.fft.rfftfreq if real else np.fft.fftfreq)(size)
+    return np.asarray(2j * np.pi * frequencies[peaks[np.argsort(-power[peaks], kind="stable")[:count]]])

@@ -1,0 +1,32 @@
+"""Single precision for the modes of a variable, wherever its rounding is lost in the model's error."""
+
+import numpy as np
+
+from hhodmd_engine.results.summarise import Ranked
+from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.linalg import squared_norms
+
+_SINGLE = np.finfo(np.float32)
+_FAR_BELOW = 0.01  # of the error; the two add as squares, so the error changes by under a part in 10,000
+
+
+def fit_for_single(ranked: Ranked, volumes: Reals) -> Indices:
+    """The variables whose reconstruction would not notice.
+
+    Each mode is rounded in proportion to its own size, so large ones that cancel, as the trend does with the mean,
+    count in full. Values too small for the type are rounded by a fixed amount.
+    """
+    model = ranked.model
+    rounding = ranked.peak_amplitudes * float(_SINGLE.eps) / 2 + float(_SINGLE.smallest_subnormal)
+    over_time = model.exponents.multiplicity * np.sqrt(squared_norms(model.exponents.envelopes()))
+    errors = np.sqrt(model.squared_errors / volumes[model.variables])
+    return model.variables[np.sqrt(squared_norms(rounding * over_time)) < _FAR_BELOW * errors]
+
+
+def narrowed(values: Array) -> Array:
+    """Complex values in single precision, unless one is too large for it."""
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return values.astype(np.complex64, order="C", copy=False)
+    except FloatingPointError:
+        return values
