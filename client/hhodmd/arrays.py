@@ -1,6 +1,6 @@
 """Arrays on their way to and from a server."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from io import BytesIO
 from math import prod
@@ -31,11 +31,16 @@ def from_array(data: ArrayLike) -> Payload:
     array = np.asanyarray(data)
     dtype = np.result_type(array.dtype, np.float32) if np.ma.isMaskedArray(array) else array.dtype
     fortran = array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1])
+    return npy_payload(array.shape, dtype, partial(_blocks, array.T if fortran else array, dtype), fortran=fortran)
+
+
+def npy_payload(
+    shape: tuple[int, ...], dtype: np.dtype[Any], blocks: Callable[[int], Iterator[Block]], *, fortran: bool = False
+) -> Payload:
     header = BytesIO()
-    layout = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": array.shape}
+    layout = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": tuple(map(int, shape))}
     np.lib.format.write_array_header_1_0(header, layout)
-    values = Part(array.size * dtype.itemsize, partial(_blocks, array.T if fortran else array, dtype))
-    return Payload("array.npy", [Part.of(header.getvalue()), values])
+    return Payload("array.npy", [Part.of(header.getvalue()), Part(int(prod(shape)) * dtype.itemsize, blocks)])
 
 
 def as_bytes(array: Array, dtype: np.dtype[Any]) -> memoryview:
@@ -46,20 +51,21 @@ def as_bytes(array: Array, dtype: np.dtype[Any]) -> memoryview:
 
 
 def _blocks(array: Array, dtype: np.dtype[Any], offset: int) -> Iterator[Block]:
-    for slab in _slabs(array, BLOCK_BYTES // dtype.itemsize):
+    for slab in (array[box] for box in slabs(array.shape, dtype)):
         size = slab.size * dtype.itemsize
         if offset < size:
             yield as_bytes(slab, dtype)[offset:]
         offset = max(0, offset - size)
 
 
-def _slabs(array: Array, most: int) -> Iterator[Array]:
-    """Views of at most `most` numbers that cover the array in C order."""
-    axis = next(axis for axis in range(array.ndim) if prod(array.shape[axis + 1 :]) <= most)
-    step = most // prod(array.shape[axis + 1 :])
-    for index in np.ndindex(array.shape[:axis]):
-        for start in range(0, array.shape[axis], step):
-            yield array[(*index, slice(start, start + step))]
+def slabs(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[tuple[slice, ...]]:
+    """Boxes of at most a block that cover an array in C order."""
+    most = BLOCK_BYTES // dtype.itemsize
+    axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= most)
+    step, faster = most // prod(shape[axis + 1 :]), [slice(0, length) for length in shape[axis + 1 :]]
+    for index in np.ndindex(shape[:axis]):
+        for start in range(0, shape[axis], step):
+            yield (*(slice(at, at + 1) for at in index), slice(start, min(start + step, shape[axis])), *faster)
 
 
 def fetch(connection: Connection, path: str, **query: Any) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 from hhodmd import payload, tus
 from hhodmd.connection import Connection, route
@@ -17,12 +17,14 @@ from hhodmd_store.documents import Account, DatasetDocument, JobDocument, JobSta
 from hhodmd_store.problems import Refusal
 
 if TYPE_CHECKING:
+    import xarray
     from numpy.typing import ArrayLike
 
     from hhodmd.live import LiveRun
     from hhodmd.result import RemoteResult
+    from hhodmd_engine.data.values import Values
 
-Data: TypeAlias = "ArrayLike | str | PathLike[str]"
+Data: TypeAlias = "ArrayLike | Values | xarray.Dataset | str | PathLike[str]"
 
 
 class Client:
@@ -97,11 +99,11 @@ class Client:
     def upload(
         self, data: Data, *, shared: bool = False, progress: Progress | bool = False, wait: bool = True, **options: Any
     ) -> RemoteDataset:
-        """Send an array, a file or a folder, to analyse many times. `options` are fields of Description.
+        """Send an array, an xarray object, a file or a folder, to analyse many times. `options`: of Description.
 
         A large file that was sent in part, even by another process, goes on from where it stopped.
         """
-        source = _payload(data, options)
+        source, options = _payload(data, options)
         request = {"description": described(options), "shared": shared}
         with reporting(progress) as report:
             try:
@@ -179,10 +181,14 @@ class Client:
             raise
 
 
-def _payload(data: Data, options: dict[str, Any]) -> payload.Payload:
+def _payload(data: Data, options: dict[str, Any]) -> tuple[payload.Payload, dict[str, Any]]:
+    """What to send, and the options that describe it."""
     if isinstance(data, str | PathLike):
-        return payload.from_path(data)
-    from hhodmd import arrays  # sending a file needs no NumPy
+        return payload.from_path(data), options
+    from hhodmd import arrays, lazy  # sending a file needs no NumPy
 
-    arrays.check(data, options)
-    return arrays.from_array(data)
+    if lazy.applies_to(data):
+        return lazy.from_lazy(data, options)
+    array = cast("ArrayLike", data)
+    arrays.check(array, options)
+    return arrays.from_array(array), options

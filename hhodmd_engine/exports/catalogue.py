@@ -25,6 +25,7 @@ ExportName = Literal[
     "iterations.csv",
     "sweep.csv",
     "result.mat",
+    "result.nc",
     "modes.vtk",
 ]
 
@@ -44,7 +45,13 @@ class ExportOptions(BaseModel):
         None,
         min_length=1,
         max_length=1000,
-        description="Which modes go into modes.vtk and the report, from 0 (default: the leading ones).",
+        description="Which modes of each cluster, from 0 (default: all; in modes.vtk and the report, the first few).",
+    )
+    oscillations: Annotated[list[Index], FROM_NUMPY] | None = Field(
+        None,
+        min_length=1,
+        max_length=1000,
+        description="Only the modes of these oscillations, from 0, in result.mat, result.nc and modes.vtk.",
     )
 
 
@@ -97,6 +104,12 @@ EXPORTS: dict[str, ExportEntry] = {
         description="Means, modes and frequencies for MATLAB and Octave.",
         maker="matlab:write",
         media_type="application/x-matlab-data",
+        holds_fields=True,
+    ),
+    "result.nc": ExportEntry(
+        description="Means, modes and oscillations with their coordinates and units, as NetCDF.",
+        maker="netcdf:write",
+        media_type="application/x-netcdf",
         holds_fields=True,
     ),
     "modes.vtk": ExportEntry(

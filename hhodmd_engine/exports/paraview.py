@@ -11,10 +11,11 @@ from urllib.parse import quote
 import numpy as np
 
 from hhodmd_engine.exports.catalogue import Source
-from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.section import page_rank
 from hhodmd_engine.figures.views import remembering
+from hhodmd_engine.results.naming import distinct
 from hhodmd_engine.results.result import Result
+from hhodmd_engine.results.selection import Selection
 from hhodmd_engine.runtime.arrays import Array
 from hhodmd_engine.schema.errors import DataError
 
@@ -44,6 +45,9 @@ def _chosen_modes(source: Source, name: str) -> list[int]:
     variable = source.result.summary().variables.get(name)
     if variable is None:
         return []
+    if (options := source.options).oscillations:
+        chosen = Selection.of(source.result.contents, source.variables, options.modes, options.oscillations)
+        return [int(place) for place in chosen.modes[variable.cluster]]
     return list(dict.fromkeys(source.options.modes or range(min(len(variable.amplitudes), _MODES_BY_DEFAULT))))
 
 

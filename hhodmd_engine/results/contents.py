@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from hhodmd_engine.clustering.signature import Signatures
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
+from hhodmd_engine.schema.errors import unknown_variable
 from hhodmd_engine.schema.summary import Summary
 
 
@@ -43,4 +46,19 @@ class Contents:
     signatures: Signatures | None = None
     spectra: Spectra | None = None
     shapes: Shapes | None = None
-    single: frozenset[str] = frozenset()  # the variables whose modes are yet to be rounded to single precision
+    single: frozenset[str] = frozenset()  # the variables whose modes are, or will be, stored in single precision
+    stamps: Reals | None = None  # of labelled data: the snapshots' times to the last digit, unless they were resampled
+
+    def exponents_of(self, name: str) -> Exponents:
+        if name in self.summary.variables:
+            return self.exponents[self.summary.variables[name].cluster]
+        if name not in self.names:
+            raise unknown_variable(name, self.names)
+        return Exponents.none(not np.iscomplexobj(self.source.fields(name)[0]), self.summary.spec.shape[-1])
+
+
+def evaluated(exponents: Exponents, mean: Array, modes: Complexes, basis: Array) -> Array:
+    """(space..., time): a variable, from its fields and the basis at those times."""
+    values: Array = exponents.to_coefficients(modes.reshape(len(modes), mean.size).T) @ basis
+    values += mean.reshape(-1, 1)
+    return values.reshape(*mean.shape, basis.shape[1])

@@ -76,7 +76,7 @@ def assembled(
     workers: Workers,
 ) -> Result:
     """There are no findings where nothing changes in time. `filled` has the defaults that `asked` left open."""
-    tensor = maker.tensor
+    tensor, timeline = maker.tensor, maker.tensor.timeline
     settings = findings.choice.settings if findings else Settings.of(asked, asked.scalings[0])
     summariser = Summariser(tensor, sketch, settings.scaling, findings.resolution if findings else USUAL_TOLERANCE)
     ranked = list(workers.map(summariser.ranked, findings.hierarchy.models)) if findings else []
@@ -100,7 +100,8 @@ def assembled(
         names=tensor.names,
         exponents=[model.exponents for model in models],
         source=LiveFields(maker, models),
-        geometry=dataset.geometry,
+        geometry=dataset.geometry.annotated(units=dataset.units),
+        stamps=dataset.stamps[timeline.kept] if dataset.geometry.annotations and timeline.uneven is None else None,
     )
     if findings is None:
         summary.warnings.append(warnings.ALL_CONSTANT)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.results.summarise import Ranked
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.linalg import squared_norms
+from hhodmd_engine.runtime.linalg import TINY, squared_norms
 
 _SINGLE = np.finfo(np.float32)
+_SAFE_DECADES = 28  # of an RMS, which leaves ten for the spread over space
 _FAR_BELOW = 0.01  # of the error; the two add as squares, so the error changes by under a part in 10,000
 
 
@@ -21,6 +23,14 @@ def fit_for_single(ranked: Ranked, volumes: Reals) -> Indices:
     over_time = model.exponents.multiplicity * np.sqrt(squared_norms(model.exponents.envelopes()))
     errors = np.sqrt(model.squared_errors / volumes[model.variables])
     return model.variables[np.sqrt(squared_norms(rounding * over_time)) < _FAR_BELOW * errors]
+
+
+def exports_in_single(contents: Contents, name: str) -> bool:
+    """Exports hold each mode at the first snapshot, where one that grows may be too small for single precision."""
+    amplitudes = np.array(contents.summary.variables[name].amplitudes)
+    return bool(
+        name in contents.single and ((amplitudes == 0) | (np.abs(np.log10(amplitudes + TINY)) < _SAFE_DECADES)).all()
+    )
 
 
 def narrowed(values: Array) -> Array:

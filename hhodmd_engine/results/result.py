@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +11,17 @@ from numpy.typing import ArrayLike
 from hhodmd_engine.clustering.by_dynamics import similarity
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.dmd.exponents import Exponents
-from hhodmd_engine.results.contents import Contents, FieldSource
+from hhodmd_engine.results.contents import Contents, FieldSource, evaluated
 from hhodmd_engine.results.result_file import read_result, write_result
+from hhodmd_engine.results.selection import Selection
 from hhodmd_engine.results.transfer import transfer
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.runtime.resources import Progress
-from hhodmd_engine.schema.errors import DataError, SpecError, unknown_variable
+from hhodmd_engine.schema.errors import DataError, SpecError
 from hhodmd_engine.schema.summary import Summary, Transfer
+
+if TYPE_CHECKING:
+    import xarray
 
 
 class Result:
@@ -68,12 +73,12 @@ class Result:
 
     def mean(self, name: str) -> Array:
         """(space...): the part of the variable that does not depend on time."""
-        self._exponents_of(name)
+        self.contents.exponents_of(name)
         return np.array(self.source.fields(name)[0])
 
     def modes(self, name: str, index: int | Sequence[int] | slice | None = None) -> Complexes:
         """(space..., mode): in physical units with their amplitudes at t0, in the order of the summary's list."""
-        exponents = self._exponents_of(name)
+        exponents = self.contents.exponents_of(name)
         chosen = _chosen(index, len(exponents), name)
         at_start = exponents[chosen].dynamics(np.zeros(1))[:, 0]
         modes = np.moveaxis(self.source.fields(name)[1][chosen], 0, -1) * at_start
@@ -86,7 +91,7 @@ class Result:
 
         Beyond the data a growing mode is held at its last amplitude, unless `grow` is set.
         """
-        exponents, steps = self._exponents_of(name), self._steps(times)
+        exponents, steps = self.contents.exponents_of(name), self._steps(times)
         mean, modes = self.source.fields(name)
         if point is not None:
             index = self._index(np.atleast_1d(point).tolist())
@@ -95,9 +100,7 @@ class Result:
             basis = exponents.basis(steps, grow=grow)
         if not np.isfinite(basis).all():
             raise SpecError("A mode grows past the range of float64 by these times. Ask for nearer times.", "times")
-        values = exponents.to_coefficients(modes.reshape(len(modes), mean.size).T) @ basis
-        values += mean.reshape(-1, 1)
-        return values.reshape(*mean.shape, len(steps))
+        return evaluated(exponents, mean, modes, basis)
 
     def similarity(self) -> Reals:
         """(variable, variable), from 0 to 1, in the order of the summary's variables. Above a half, two are alike."""
@@ -117,17 +120,25 @@ class Result:
         index = None if point is None else self._index(np.atleast_1d(point).tolist())
         return transfer(self.contents, name, reference, frequency, index)
 
+    def to_xarray(
+        self,
+        variables: Sequence[str] | None = None,
+        *,
+        modes: Sequence[int] | None = None,
+        oscillations: Sequence[int] | None = None,
+    ) -> "xarray.Dataset":
+        """Each variable's reconstruction, mean and modes, with the data's units, times and coordinates.
+
+        A field is formed when it is read. `modes` and `oscillations` choose the modes that are listed.
+        """
+        from hhodmd_engine.results.labelled import to_xarray  # xarray is slow to import
+
+        names = [variables] if isinstance(variables, str) else variables
+        return to_xarray(self.contents, Selection.of(self.contents, names, modes, oscillations))
+
     def save(self, path: str | PathLike[str], progress: Progress | None = None) -> None:
         """A self-contained npz, which `hhodmd_engine.load` and plain NumPy both open."""
         write_result(self.contents, Path(path), progress)
-
-    def _exponents_of(self, name: str) -> Exponents:
-        if name in self._summary.variables:
-            return self.exponents[self._summary.variables[name].cluster]
-        if name not in self.names:
-            raise unknown_variable(name, self.names)
-        real = not np.iscomplexobj(self.source.fields(name)[0])
-        return Exponents(np.zeros(0, complex), real, self._summary.spec.shape[-1])
 
     def _steps(self, times: ArrayLike | None) -> Reals:
         spec = self._summary.spec

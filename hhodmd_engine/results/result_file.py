@@ -35,6 +35,9 @@ def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str,
         np.array([summary.variables[name].cluster if name in summary.variables else -1 for name in result.names]),
     )
     yield "times", summary.spec.t0 + summary.spec.dt * np.arange(summary.spec.shape[-1])
+    yield "single", np.array([name in result.single for name in result.names])
+    if result.stamps is not None:
+        yield "stamps", result.stamps
     yield from result.geometry.members()
     if result.signatures:
         yield "signatures", np.array([result.signatures.low, result.signatures.high])
@@ -50,6 +53,10 @@ def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str,
         yield f"log_mu_{cluster}", exponents.log_mu
         yield f"peaks_{cluster}", exponents.peaks
         yield f"multiplicity_{cluster}", exponents.multiplicity
+    yield from _fields(result, progress)
+
+
+def _fields(result: Contents, progress: Progress | None) -> Iterator[tuple[str, Array]]:
     # Members go by position, since names such as CH2(S) or a/b are no file names.
     positions = {name: position for position, name in enumerate(result.names)}
     for done, (name, mean, modes, shapes) in enumerate(result.source.all_fields(), 1):
@@ -90,6 +97,8 @@ def from_npz(npz: MappedNpz, filename: str, summary: Summary | None = None) -> C
         signatures=Signatures(*npz["signatures"]) if "signatures" in npz.keys else None,
         spectra=Spectra(npz["spectrum_frequencies"], npz["spectra"]) if "spectra" in npz.keys else None,
         shapes=_shapes(npz) if "shaped" in npz.keys else None,
+        single=frozenset(np.array(source.names, object)[npz["single"]]) if "single" in npz.keys else frozenset(),
+        stamps=npz["stamps"] if "stamps" in npz.keys else None,
     )
 
 

@@ -39,9 +39,11 @@ class Annotations(BaseModel):
 
     space_dims: list[str] = Field([], description="The name of each spatial axis.")
     time_dim: str = "time"
+    time_axis: int = Field(-1, ge=-1, description="Its place among the spatial axes.")
     time_name: str = Field("time", description="The name of the coordinate that held the times.")
     clock: Clock = Clock()
     position_labels: list[str] = Field([], description='One for each list in coordinates, as in "x [m]".')
     coordinates: dict[str, Coordinate] = {}
+    units: dict[str, str] = Field({}, description="Of each variable; the summary has none for a constant one.")
     notes: list[str] = Field([], description="What the sender read and decided.")
     warnings: list[str] = Field([], description="What the sender left out.")

@@ -170,6 +170,7 @@ def test_no_export_or_snapshot_holds_all_the_modes_of_a_variable(pyvista, many_m
     result, size = many_modes
     assert peak_bytes(lambda: export(result, "modes.vtk", tmp_path, modes=list(range(24)))) < 0.3 * size
     assert peak_bytes(lambda: export(result, "result.mat", tmp_path)) < 0.6 * size
+    assert peak_bytes(lambda: export(result, "result.nc", tmp_path)) < 0.3 * size
     scene = Scene(result, None, FigureOptions())
     assert peak_bytes(lambda: scene.snapshot("v0")) < 0.3 * size
     np.testing.assert_allclose(scene.snapshot("v0").model, result.reconstruct("v0", TIMES[-1]).ravel(), atol=1e-10)
@@ -191,6 +192,8 @@ def test_the_report_is_one_inert_file_with_the_warnings_first(tmp_path):
         ("modes.xls", {}, "Did you mean 'modes.csv'"),
         ("sweep.csv", {}, "not of a sweep"),
         ("result.mat", {"variables": ["oh"]}, "Did you mean 'OH'"),
+        ("result.mat", {"modes": [99]}, "none at 99"),
+        ("result.nc", {"oscillations": [9]}, "none at 9"),
         ("report.html", {"modes": [99]}, "no mode 99"),
     ],
 )
@@ -202,4 +205,9 @@ def test_a_refused_export_leaves_the_earlier_file(name, options, advice, tmp_pat
 
 
 def test_the_standard_exports_stay_small():
-    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {"result.mat", "modes.vtk", "track.csv"}
+    assert set(EXPORTS) - set(standard_exports(case("sweep")[0].summary())) == {
+        "result.mat",
+        "result.nc",
+        "modes.vtk",
+        "track.csv",
+    }

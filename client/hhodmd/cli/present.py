@@ -60,7 +60,7 @@ def export(
     out: Target = Path(),
     data: Original = None,
 ) -> None:
-    """Write a table as CSV, the result for MATLAB, modes for ParaView, or a report."""
+    """Write a table as CSV, the result as NetCDF or for MATLAB, modes for ParaView, or a report."""
     finished = _open(source, data, description, server)
     target = _target(out, what, single=True)
     _require_ending(target, Path(what).suffix)

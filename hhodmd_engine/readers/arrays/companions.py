@@ -220,13 +220,13 @@ class Companions:
         """Where the file names its dimensions."""
         if not (dims := [key.rpartition("/")[2] for key in self._data.dimensions]):
             return None
-        if (clock := self._clock) is None:
-            return Annotations(space_dims=[dims[axis] for axis in space], time_dim=dims[time_axis])
+        clock = self._clock
         return Annotations(
             space_dims=[dims[axis] for axis in space],
             time_dim=dims[time_axis],
-            time_name=clock.name,
-            clock=Clock(unit=clock.unit or None, calendar=clock.calendar or None),
+            time_axis=sum(axis < time_axis for axis in space),
+            time_name=clock.name if clock else dims[time_axis],
+            clock=Clock(unit=clock.unit or None, calendar=clock.calendar or None) if clock else Clock(),
         )
 
     def _by_letter(self) -> list[Entry]:

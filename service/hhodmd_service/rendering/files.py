@@ -46,6 +46,7 @@ def figure(subject: Subject, kind: str, format: str, options: dict[str, Any]) ->
 def export(subject: Subject, name: str, folder: Path, options: dict[str, Any], allowance: Allowance) -> Path:
     # The file lasts only for its download. So only that user's other downloads count against their share of the disk.
     size = subject.result_file.stat().st_size if exports.EXPORTS[name].holds_fields else 1
+    size *= 1 + (name == "result.mat")  # its modes are always in double precision
     allowance.without(allowance.used).require_disk(size)
     result = subject.result(whole_sweep=not is_small_table(name))
     return exports.export(result, name, folder, dataset=subject.original(), **options)

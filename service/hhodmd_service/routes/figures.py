@@ -29,7 +29,7 @@ class FigureQuery(FigureOptions):
 
 
 class ExportQuery(ExportOptions):
-    _lists = field_validator("modes", mode="before")(split_commas)
+    _lists = field_validator("modes", "oscillations", mode="before")(split_commas)
 
 
 def _scratch(store: StoreDep, user: User) -> Iterator[Path]:
@@ -71,7 +71,7 @@ async def get_export(
     slow_pool: SlowPool,
     folder: Annotated[Path, Depends(_scratch)],
 ) -> LargeFile:
-    """Tables as CSV, the result for MATLAB, the modes for ParaView, or a report in one HTML file."""
+    """Tables as CSV, the result as NetCDF or for MATLAB, the modes for ParaView, or a report in one HTML file."""
     entry = EXPORTS[name]
     allowance = await run_in_threadpool(quotas.allowance, store, user)
     task = partial(files.export, subject, name, folder, dict(options), allowance)

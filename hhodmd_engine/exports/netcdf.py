@@ -1,0 +1,58 @@
+"""The result as NetCDF-4: what `to_xarray` gives but for the reconstructions, written a field at a time."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import xarray as xr
+
+from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.results.labelled import to_xarray
+from hhodmd_engine.results.naming import distinct
+from hhodmd_engine.results.precision import exports_in_single
+from hhodmd_engine.results.selection import Selection
+
+_LONGEST_STEM = 200  # bytes, of the 256 that a name may have
+
+
+def write(source: Source, path: Path) -> None:
+    contents, options = source.result.contents, source.options
+    chosen = Selection.of(contents, options.variables, options.modes, options.oscillations)
+    labelled = to_xarray(contents, chosen).drop_vars(chosen.names)
+    names = [str(name) for name in dict.fromkeys([*labelled.dims, *labelled.variables])]
+    labelled = labelled.rename(
+        {old: new for old, new in zip(names, distinct(map(_legal, names)), strict=True) if old != new}
+    )
+    # xarray writes the coordinates, by the CF conventions. It would load all the fields at once.
+    labelled.drop_vars(list(labelled.data_vars)).to_netcdf(path, engine="netcdf4")
+    written = set(map(str, labelled.variables))
+    with netCDF4.Dataset(path, "a") as file:
+        for dim, length in labelled.sizes.items():
+            if dim not in file.dimensions:
+                file.createDimension(str(dim), length)
+        for name, field in labelled.data_vars.items():
+            stems = [str(name)] if field.dtype.kind != "c" else distinct([f"{name}_real", f"{name}_imag"], written)
+            # A complex mean has no leading axis of modes, and stays as exact as a real one.
+            is_list = field.ndim > len(source.result.space)
+            single = len(stems) > 1 and is_list and exports_in_single(contents, field.attrs["of"])
+            _write_field(file, field, stems, np.float32 if single else np.float64, by_entry=is_list)
+            written.update(stems)
+
+
+def _write_field(file: Any, field: xr.DataArray, stems: list[str], dtype: type, *, by_entry: bool) -> None:
+    parts = [file.createVariable(stem, dtype, field.dims, fill_value=False) for stem in stems]
+    beside = " ".join(str(name) for name in field.coords if name not in field.dims)
+    for part in parts:
+        part.setncatts(field.attrs | ({"coordinates": beside} if beside else {}))
+    for index in range(len(field)) if by_entry else [...]:
+        values = field.variable[index].to_numpy()
+        for part, numbers in zip(parts, (values.real, np.imag(values)), strict=False):
+            part[index] = numbers
+
+
+def _legal(name: str) -> str:
+    """NetCDF forbids a slash and a leading sign, and CF's lists of names a space."""
+    name = re.sub(r"[/\s\x00-\x1f\x7f]", "_", name).encode()[:_LONGEST_STEM].decode(errors="ignore")
+    return name if re.match(r"\w", name) else f"v{name}"

@@ -1,0 +1,88 @@
+"""A result's dimensions and coordinates for xarray: those that the data came with, as far as they had any."""
+
+from datetime import timedelta
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hhodmd_engine.data.geometry import Geometry
+from hhodmd_engine.readers.vocabulary import split_label
+from hhodmd_engine.results.contents import Contents
+from hhodmd_engine.results.naming import distinct
+from hhodmd_engine.runtime.arrays import Array, Reals
+from hhodmd_engine.schema.annotations import Annotations, Clock, Coordinate
+
+_YEARS_IN_NANOSECONDS = (np.datetime64("1700"), np.datetime64("2250"))
+_SECONDS_IN_NANOSECONDS = 9e9
+
+
+def annotations_of(contents: Contents) -> Annotations:
+    """With made-up names where the data had none."""
+    geometry, count = contents.geometry, len(contents.summary.spec.shape) - 2
+    if geometry.annotations is not None:
+        return geometry.annotations
+    dims = ["point"] if count == 1 else [f"dim_{axis}" for axis in range(count)]
+    if geometry.axes and geometry.labels:
+        dims = [split_label(label)[0] for label in geometry.labels]
+    time, *dims = distinct(["time", *dims], contents.names)
+    return Annotations(space_dims=dims, time_dim=time, time_name=time)
+
+
+def coordinates_of(contents: Contents, annotations: Annotations) -> dict[str, xr.Variable]:
+    spec = contents.summary.spec
+    sizes = dict(zip(annotations.space_dims, spec.shape[1:-1], strict=True))
+    coordinates = {name: _restored(each, sizes) for name, each in annotations.coordinates.items()}
+    positions = _positions(contents.geometry, annotations.space_dims)
+    coordinates |= dict(zip(distinct(positions, contents.names), positions.values(), strict=True))
+    times = spec.t0 + spec.dt * np.arange(spec.shape[-1]) if contents.stamps is None else contents.stamps
+    clock, attributes = annotations.clock, {}
+    if clock.kind == "number":
+        attributes = with_unit(clock.unit or contents.summary.time_unit, calendar=clock.calendar)
+    return coordinates | {annotations.time_name: xr.Variable(annotations.time_dim, _times(times, clock), attributes)}
+
+
+def with_unit(unit: str | None, **others: Any) -> dict[str, Any]:
+    """Attributes, without those that are empty."""
+    return {name: value for name, value in ({"units": unit} | others).items() if value not in (None, "")}
+
+
+def _positions(geometry: Geometry, dims: list[str]) -> dict[str, xr.Variable]:
+    labels = [split_label(label) for label in geometry.labels]
+    if geometry.points is None:
+        named = zip(labels or [(dim, "") for dim in dims], dims, geometry.axes, strict=False)
+        return {name: xr.Variable(dim, np.array(values), with_unit(unit)) for (name, unit), dim, values in named}
+    each = np.moveaxis(geometry.points, -1, 0)
+    labels = labels or [(name, "") for name in distinct("xyz", dims)]
+    return {
+        name: xr.Variable(dims, np.array(values), with_unit(unit))
+        for (name, unit), values in zip(labels, each, strict=False)
+    }
+
+
+def _restored(coordinate: Coordinate, sizes: dict[str, int]) -> xr.Variable:
+    values = np.array(coordinate.values, coordinate.dtype).reshape([sizes[dim] for dim in coordinate.dims])
+    return xr.Variable(coordinate.dims, values, with_unit(coordinate.unit))
+
+
+def _times(times: Reals, clock: Clock) -> Array:
+    if clock.kind == "number":
+        return np.array(times)
+    if clock.start is None:
+        return _durations(times, "ns" if np.abs(times).max() < _SECONDS_IN_NANOSECONDS else "us")
+    if clock.calendar is not None:
+        day, _, fraction = clock.start.partition(".")
+        first = import_module("cftime").num2date(0, f"seconds since {day}", clock.calendar)
+        return np.array([first + timedelta(seconds=time + float(f"0.{fraction}0")) for time in times.tolist()])
+    start, (earliest, latest) = np.datetime64(clock.start), _YEARS_IN_NANOSECONDS
+    days = start.astype("datetime64[D]") + _durations(times[[0, -1]], "us")
+    fits = earliest < days[0] and days[1] < latest and np.abs(times).max() < _SECONDS_IN_NANOSECONDS
+    return np.asarray(start + _durations(times, "ns" if fits else "us"))
+
+
+def _durations(seconds: Reals, unit: str) -> Array:
+    """Whole seconds apart, so that their size does not blur the fractions."""
+    ticks, whole = {"ns": 10**9, "us": 10**6}[unit], np.floor(seconds)
+    counts = whole.astype(np.int64) * ticks + np.round((seconds - whole) * ticks).astype(np.int64)
+    return np.asarray(counts.astype(f"timedelta64[{unit}]"))

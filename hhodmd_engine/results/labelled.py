@@ -1,0 +1,138 @@
+"""A result as an xarray Dataset, whose fields are formed only when they are read. docs/results.md lists them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import DTypeLike
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from hhodmd_engine.data.values import Box
+from hhodmd_engine.results.contents import Contents, evaluated
+from hhodmd_engine.results.coordinates import annotations_of, coordinates_of, with_unit
+from hhodmd_engine.results.naming import distinct
+from hhodmd_engine.results.selection import Selection
+from hhodmd_engine.runtime.arrays import Array, Indices
+from hhodmd_engine.schema.units import frequency_unit, rate_unit
+
+FORMULA = "mean + sum over modes of weight Re(mode exp((growth_rate + 2 pi i frequency) (t - t0)))"
+
+
+def to_xarray(contents: Contents, chosen: Selection) -> xr.Dataset:
+    builder, spec = _Builder(contents, chosen), contents.summary.spec
+    builder.add_oscillations()
+    for cluster, places in chosen.modes.items():
+        builder.add_cluster(cluster, places)
+    for name in chosen.names:
+        builder.add_variable(name)
+    formula = FORMULA if builder.real else FORMULA.replace("weight Re", "")
+    warnings = "\n".join(contents.summary.warnings)
+    attributes = with_unit(None, source=f"hhodmd {spec.engine_version}", model=formula, warnings=warnings)
+    return xr.Dataset(builder.fields, builder.coordinates, attributes | {"t0": spec.t0, "dt": spec.dt})
+
+
+class _Formed(BackendArray):
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, form: Callable[[Box], Array]) -> None:
+        self.shape, self.dtype, self._form = shape, np.dtype(dtype), form
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._basic)
+
+    def _basic(self, key: tuple[int | slice, ...]) -> Array:
+        box = tuple(side if isinstance(side, slice) else slice(side, side + 1 or None) for side in key)
+        values = np.array(self._form(box), self.dtype, copy=None)
+        kept = [length for length, side in zip(values.shape, key, strict=True) if isinstance(side, slice)]
+        return (values if values.flags.owndata else values.copy()).reshape(kept)
+
+
+class _Builder:
+    def __init__(self, contents: Contents, chosen: Selection) -> None:
+        self._contents, self._summary, self._chosen = contents, contents.summary, chosen
+        self._annotations = annotations = annotations_of(contents)
+        self.coordinates = coordinates_of(contents, annotations)
+        self.fields: dict[str, xr.Variable] = {}
+        self._space = dict(zip(annotations.space_dims, self._summary.spec.shape[1:-1], strict=True))
+        self._taken = {*contents.names, *self.coordinates, *self._space, annotations.time_dim}
+        self._dims: dict[int | str, str] = {}
+        self._fields_of = lru_cache(1)(contents.source.fields)  # a fresh result forms them from the data
+        self._shapes_of = lru_cache(1)(contents.source.shapes)
+        exponents = contents.exponents
+        self.real = exponents[0].real if exponents else not np.iscomplexobj(self._fields_of(contents.names[0])[0])
+
+    def _free(self, name: str) -> str:
+        """The data's own names come first."""
+        (name,) = distinct([name], self._taken)
+        self._taken.add(name)
+        return name
+
+    def _list(self, name: str, values: Any, **columns: tuple[Any, str | None]) -> str:
+        """A new dimension, with coordinates along it, each given as its values and unit."""
+        dim = self._free(name)
+        self.coordinates[dim] = xr.Variable(dim, np.asarray(values, int))
+        for column, (entries, unit) in columns.items():
+            self.coordinates[self._free(column)] = xr.Variable(dim, np.asarray(entries), with_unit(unit))
+        return dim
+
+    def add_oscillations(self) -> None:
+        found, unit = self._summary.oscillations, self._summary.time_unit
+        units = {"kind": None, "share": None} | dict.fromkeys(["frequency", "frequency_std"], frequency_unit(unit))
+        units |= dict.fromkeys(["growth_rate", "growth_rate_std"], rate_unit(unit))
+        if found:
+            columns = {name: ([getattr(each, name) for each in found], units[name]) for name in units}
+            self._dims["oscillation"] = self._list("oscillation", range(len(found)), **columns)
+        if self._contents.shapes and len(self._chosen.shapes):
+            self._dims["shape"] = self._list("shape_of", self._contents.shapes.stored[self._chosen.shapes])
+
+    def add_cluster(self, cluster: int, places: Indices) -> None:
+        modes, unit = [self._summary.clusters[cluster].modes[place] for place in places], self._summary.time_unit
+        owners = [-1 if mode.oscillation is None else mode.oscillation for mode in modes]
+        columns = {
+            f"frequency_{cluster}": ([mode.frequency for mode in modes], frequency_unit(unit)),
+            f"growth_rate_{cluster}": ([mode.growth_rate for mode in modes], rate_unit(unit)),
+            f"weight_{cluster}": (self._contents.exponents[cluster].multiplicity[places], None),
+            f"oscillation_{cluster}": (np.array(owners, int), None),
+        }
+        self._dims[cluster] = self._list(f"mode_{cluster}", places, **columns)
+
+    def add_variable(self, name: str) -> None:
+        variable, space = self._summary.variables.get(name), self._space
+        unit, number = variable.unit if variable else self._annotations.units.get(name), float if self.real else complex
+        figures = variable.model_dump(include={"cluster", "rrmse_fluctuation"}) if variable else {}
+
+        def add(key: str, sizes: dict[str, int], dtype: DTypeLike, form: Callable[[Box], Array]) -> None:
+            values = indexing.LazilyIndexedArray(_Formed(tuple(sizes.values()), dtype, form))
+            self.fields[key] = xr.Variable(tuple(sizes), values, with_unit(unit, of=name, **figures))
+
+        sizes, place = list(space.items()), min(self._annotations.time_axis, len(space)) % (len(space) + 1)
+        sizes.insert(place, (self._annotations.time_dim, self._summary.spec.shape[-1]))
+        add(name, dict(sizes), number, lambda box: self._reconstruction(name, box, place))
+        add(self._free(f"{name}_mean"), space, number, lambda box: np.asarray(self._fields_of(name)[0][box]))
+        if variable is None:
+            return
+        places = self._chosen.modes[variable.cluster]
+        along = {self._dims[variable.cluster]: len(places)}
+        add(self._free(f"{name}_modes"), along | space, complex, lambda box: self._modes(name, places[box[0]], box[1:]))
+        if "shape" in self._dims:
+            along = {self._dims["shape"]: len(self._chosen.shapes)}
+            add(self._free(f"{name}_shapes"), along | space, complex, lambda box: self._shapes(name, box))
+        if found := self._summary.oscillations:
+            amplitudes = [each.amplitudes[name] for each in found]
+            self.fields[self._free(f"{name}_amplitude")] = xr.Variable(
+                self._dims["oscillation"], amplitudes, with_unit(unit, of=name)
+            )
+
+    def _reconstruction(self, name: str, box: Box, place: int) -> Array:
+        (mean, modes), exponents = self._fields_of(name), self._contents.exponents_of(name)
+        points, steps = box[:place] + box[place + 1 :], np.arange(exponents.snapshots, dtype=float)[box[place]]
+        values = evaluated(exponents, np.asarray(mean[points]), modes[:, *points], exponents.basis(steps))
+        return np.moveaxis(values, -1, place)
+
+    def _modes(self, name: str, places: Indices, points: Box) -> Array:
+        at_start = self._contents.exponents_of(name)[places].dynamics(np.zeros(1))
+        return np.asarray(self._fields_of(name)[1][:, *points][places] * at_start.reshape(-1, *[1] * len(points)))
+
+    def _shapes(self, name: str, box: Box) -> Array:
+        return np.asarray(self._shapes_of(name)[:, *box[1:]][self._chosen.shapes[box[0]]])
