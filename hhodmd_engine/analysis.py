@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,25 +12,28 @@ from numpy.typing import ArrayLike
 from hhodmd_engine.clustering.by_dynamics import Grouping, Resampled, by_dynamics
 from hhodmd_engine.clustering.by_error import ErrorBands
 from hhodmd_engine.clustering.features import principal_variables
-from hhodmd_engine.clustering.hierarchy import ByError, Clustering, InGroups
+from hhodmd_engine.clustering.hierarchy import ByError, Clustering, Finish, Hierarchy, InGroups
 from hhodmd_engine.clustering.signature import Signatures, spectrogram
 from hhodmd_engine.data.cluster import passes_over
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.passes import Passes
 from hhodmd_engine.data.plan import make_plan, too_many_clusters
 from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.data.values import Values
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.methods.calibration import Choice, calibrated, forecast_of
+from hhodmd_engine.methods.error_bound import BoundedMethod
 from hhodmd_engine.methods.fields import FieldMaker
 from hhodmd_engine.methods.holdout import Holdout
-from hhodmd_engine.methods.method import Method
+from hhodmd_engine.methods.method import Method, Shared
 from hhodmd_engine.methods.paper import PaperMethod
 from hhodmd_engine.methods.refined import RefinedMethod
 from hhodmd_engine.methods.settings import Settings
 from hhodmd_engine.oscillations.explain import ColumnEnergies, Explanation, explain
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.oscillations.track import chosen_window, tracked
+from hhodmd_engine.readers.given import given_dataset
 from hhodmd_engine.results.findings import Findings, Screening, assembled
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.summarise import Summariser
@@ -38,8 +41,7 @@ from hhodmd_engine.results.sweep import Outcome, sweep
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.runtime.threads import Workers, in_background, start_workers
-from hhodmd_engine.schema.description import Description
-from hhodmd_engine.schema.errors import SpecError, listing, validated
+from hhodmd_engine.schema.errors import SpecError, listing
 from hhodmd_engine.schema.spec import Spec, split_options
 from hhodmd_engine.schema.summary import Structure, Sweep
 from hhodmd_engine.sketch.build import Needs
@@ -48,6 +50,9 @@ from hhodmd_engine.sketch.covariance import LowRank
 from hhodmd_engine.sketch.on_data import column_energies
 from hhodmd_engine.sketch.screening import gross_outliers, round_off
 from hhodmd_engine.sketch.sketch import Sketch
+
+if TYPE_CHECKING:
+    import xarray
 
 # The share of the whole that is done when each stage starts and ends.
 _STAGES = {
@@ -61,14 +66,14 @@ _PAPER_FIRST_CLUSTER = 6
 
 
 def analyze(
-    data: ArrayLike | Dataset,
+    data: "ArrayLike | Values | xarray.Dataset | Dataset",
     spec: Spec | None = None,
     *,
     progress: Progress | None = None,
     resources: Resources | None = None,
     **options: Any,
 ) -> Result:
-    """HODMD or h-HODMD of an array, which may be a memmap, or of a dataset from `read`.
+    """HODMD or h-HODMD of an array (NumPy, Dask, zarr or h5py), an xarray object, or a dataset from `read`.
 
     `options` are the fields of `Spec` and, for an array, of `Description`:
 
@@ -87,7 +92,9 @@ def analyze(
             progress(name, start + done * (end - start))
 
     rows = {name: dataset.rows[name] for name in plan.names}
-    tensor = Tensor(dataset.values, rows, plan.timeline, dataset.weights, center=spec.center)
+    tensor = Tensor(
+        dataset.values, rows, plan.timeline, dataset.weights, center=spec.center, memory_limit=resources.memory_limit
+    )
     with start_workers(resources.threads, large_matrices=plan.large_matrices) as workers:
         stage("sketching", 0)
         needs = Needs(precise=plan.precise, hosvd=spec.uses_hosvd, low_rank=plan.low_rank)
@@ -104,11 +111,10 @@ def analyze(
     return result
 
 
-def _understand(data: ArrayLike | Dataset, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
+def _understand(data: object, spec: Spec | None, options: dict[str, Any]) -> tuple[Dataset, Spec]:
     spec, described = split_options(spec, options)
     if not isinstance(data, Dataset):
-        weights = described.pop("weights", None)  # an array as large as the grid: too slow to validate as a list
-        return Dataset.from_array(data, validated(Description, described), weights=weights), spec
+        return given_dataset(data, described), spec
     if described:
         raise SpecError(
             f"A dataset is already described. Give {listing(described)} to read() instead.", next(iter(described))
@@ -127,7 +133,7 @@ def _pick_the_method(
     outliers = gross_outliers(time, variables)
     record = Record(tensor.snapshot_count, tensor.center, np.array(list(outliers), np.intp))
     ours = RefinedMethod(time, lambda scaling, some: statistics.scales(scaling, tensor, some), record, resources)
-    method: Method = ours
+    method: Method = BoundedMethod(ours, spec.max_error) if spec.max_error else ours
     defaults: dict[str, Any]
     if spec.refine:
         defaults = {"first_cluster_size": max(1, min(_PAPER_FIRST_CLUSTER, len(variables) // 3))}
@@ -175,7 +181,7 @@ class _Pipeline:
         explanation = self._explain(joint, settings, partial(column_energies, self.passes) if estimated else None)
         self.stage("fitting", 0.3)
         (clustering, structure), forecast = clustered(), forecasting()
-        hierarchy = clustering.hierarchy(method, settings, joint, explanation.shared(settings.mode_tol), finish)
+        hierarchy = self._hierarchy(clustering, settings, joint, explanation.shared(settings.mode_tol), finish)
         self.stage("fitting", 0.6)
         return Findings(
             choice=replace(choice, forecast=forecast),
@@ -191,6 +197,15 @@ class _Pipeline:
             features=features(),
             resolution=method.resolution,
         )
+
+    def _hierarchy(
+        self, clustering: Clustering, settings: Settings, joint: Model, shared: Shared | None, finish: Finish
+    ) -> Hierarchy:
+        hierarchy = clustering.hierarchy(self.method, settings, joint, shared, finish)
+        if self.spec.max_error and len(hierarchy.models) > 1:  # clusters are compared with one fit under the same bound
+            bounded = self.method.cluster_fit(joint.variables, settings, joint, shared)
+            return replace(hierarchy, unclustered=finish(bounded))
+        return hierarchy
 
     def _explain(self, joint: Model, settings: Settings, energies_of: ColumnEnergies | None = None) -> Explanation:
         likeliest = joint if joint.problem else self.ours.fit(joint.variables, settings)
@@ -244,7 +259,7 @@ class _Pipeline:
             settings = choice.settings
             joint = method.fit(holdout.variables, settings)
             shared = self._explain(joint, settings).shared(settings.mode_tol) if joint.problem else None
-            hierarchy = clustering.hierarchy(method, settings, joint, shared, lambda model: model)
+            hierarchy = self._hierarchy(clustering, settings, joint, shared, lambda model: model)
             summariser = Summariser(tensor, self.sketch, settings.scaling, method.resolution)
             return Outcome.of(summariser, settings, hierarchy, forecast_of(method, holdout, choice))
 

@@ -1,7 +1,7 @@
 """A pass over the data: the same work on every region, wherever that runs, with only its outcomes collected."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from hhodmd_engine.runtime.arrays import Array, Indices
 from hhodmd_engine.runtime.threads import Outcome, Workers
 
 _REGION_ENTRIES = 2**23
+_LOADED_ENTRIES = 2**21  # of a region whose values must be held in memory
 _FEWEST_REGIONS = 32  # so that threads finish together
 _FEWEST_POINTS = 512  # with fewer, an outcome would be nearly as large as its region
 Report = Callable[[float], None]
@@ -67,12 +68,16 @@ class ThreadedPasses:
 
     def of_group(self, group: Indices, among: int) -> list[Region]:
         tensor = self.tensor
-        most = _REGION_ENTRIES // tensor.snapshot_count
+        most = (_LOADED_ENTRIES if tensor.is_lazy else _REGION_ENTRIES) // tensor.snapshot_count
         rows = min(max(among * tensor.points // _FEWEST_REGIONS, _FEWEST_POINTS), most)
         return [Region(tensor, group, box) for box in tensor.tiles(len(group), min_points=max(rows // len(group), 1))]
 
     def map(self, work: Callable[..., Outcome], regions: list[Region], *given: Array) -> Iterator[Outcome]:
-        return self.workers.map(lambda region: work(region, *(each[region.variables] for each in given)), regions)
+        def on_region(region: Region) -> Outcome:
+            loaded = replace(region, tensor=self.tensor.holding(region.variables, region.box))
+            return work(loaded, *(each[region.variables] for each in given))
+
+        return self.workers.map(on_region, regions)
 
 
 def reported(

@@ -1,16 +1,19 @@
 """The one way to the data: cache-sized blocks of even float64 snapshots, whatever the array's layout and type."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from hhodmd_engine.data.chunks import ChunkReader
 from hhodmd_engine.data.timeline import Timeline
-from hhodmd_engine.data.values import Values
+from hhodmd_engine.data.values import Box, Part, Values, is_resident, loaded, strides_of
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.machine import usable_memory
 
 Tile = tuple[slice, ...]  # a box of points
 
@@ -29,28 +32,45 @@ class Tensor:
     """
 
     def __init__(
-        self, values: Values, rows: dict[str, int], timeline: Timeline, weights: Reals | None = None, *, center: bool
+        self,
+        values: Values,
+        rows: dict[str, int],
+        timeline: Timeline,
+        weights: Reals | None = None,
+        *,
+        center: bool,
+        memory_limit: int | None = None,
     ) -> None:
-        """`rows` has the index in `values` of each chosen variable."""
+        """`rows` has the index in `values` of each chosen variable. Lazy values take a part of `memory_limit`."""
         self.names = list(rows)
         self.timeline = timeline
         self.center = center
         self.snapshot_count = timeline.count
-        strides = [abs(stride) for stride in values.strides]
-        self.axis_order = sorted(range(len(strides) - 2), key=lambda axis: -strides[axis + 1])
+        self._chunks = None if is_resident(values) else ChunkReader(values, memory_limit or usable_memory())
+        strides = strides_of(values)
+        self._swept = sorted(range(1, len(strides) - 1), key=lambda axis: -strides[axis])
+        self._time_is_fastest = _is_fastest(-1, values)
+        self._interleaved = values.shape[0] > 1 and _is_fastest(0, values)
+        if chunks := self._chunks:
+            self._interleaved = chunks.chunk(0) > 1
+            together = min(len(rows), _INTERLEAVED_VARIABLES) if self._interleaved else 1
+            self._swept = chunks.sweep_order(self._swept, together * prod(values.shape[1:]) * values.dtype.itemsize)
+            self._time_is_fastest &= chunks.share(-1) == 1  # Dask's strides are a guess
+        self.axis_order = [axis - 1 for axis in self._swept]
         self.space = tuple(values.shape[axis + 1] for axis in self.axis_order)
         self.stored_dtype = values.dtype
         self.dtype: np.dtype[Any] = np.dtype(complex if values.dtype.kind == "c" else float)
-        self._values = values
-        self._rows = np.array(list(rows.values()))
+        self.values: Values = values
+        self.rows = np.array(list(rows.values()))
         self._weights = None if weights is None else (weights / weights.max()).transpose(self.axis_order)
-        fastest = min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
-        self._time_is_fastest = strides[-1] == fastest
-        self._interleaved = values.shape[0] > 1 and strides[0] == fastest
 
     @property
     def points(self) -> int:
         return prod(self.space)
+
+    @property
+    def is_lazy(self) -> bool:
+        return self._chunks is not None
 
     def in_user_order(self, array: Array) -> Array:
         """A view of an array that ends in the spatial axes, with those in the dataset's order."""
@@ -70,7 +90,9 @@ class Tensor:
         self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1, within: Tile | None = None
     ) -> Iterator[Tile]:
         """Boxes that cover space or a box of it, sized for so many variables. Without `whole_axis`, each is a run."""
-        entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved else _BLOCK_ENTRIES
+        if self._chunks and not within:
+            self._chunks.forget()
+        entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved and not self._chunks else _BLOCK_ENTRIES
         capacity = max(entries // (variable_count * self.snapshot_count), min_points)
         sides = within or [slice(0, length) for length in self.space]
         steps = [1] * len(sides)
@@ -98,11 +120,26 @@ class Tensor:
 
     def stored(self, variables: Indices, tile: Tile) -> Array:
         """(variable, tile..., snapshot), as stored; a view where that is possible."""
-        rows, (times, among_times) = self._rows[variables], self._snapshots
-        span, among_rows = _enclosing(rows)
+        box = self._load(self._box_of(variables, tile)).transpose(0, *(axis + 1 for axis in self.axis_order), -1)
+        return box[_enclosing(self.rows[variables])[1]][..., self._snapshots[1]]
+
+    def over(self, array: Array, origin: Box | None = None) -> Self:
+        """The same, but read from an array that holds this box of the values, or all of them."""
+        other = copy(self)
+        other.values, other._chunks = array if origin is None else Part(array, origin), None
+        other._time_is_fastest = _is_fastest(-1, array)
+        return other
+
+    def holding(self, variables: Indices, tile: Tile) -> Self:
+        """With lazy values loaded for these, and for no others."""
+        return self.over(self._load(box := self._box_of(variables, tile)), box) if self._chunks else self
+
+    def _box_of(self, variables: Indices, tile: Tile) -> Box:
         in_user_order = (tile[self.axis_order.index(axis)] for axis in range(len(tile)))
-        box = self._values[(span, *in_user_order, times)]
-        return box.transpose(0, *(axis + 1 for axis in self.axis_order), -1)[among_rows][..., among_times]
+        return _enclosing(self.rows[variables])[0], *in_user_order, self._snapshots[0]
+
+    def _load(self, box: Box) -> Array:
+        return self._chunks.read(box, self._swept) if self._chunks else loaded(self.values, box)
 
     def read(self, variables: Indices, tile: Tile) -> Array:
         """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
@@ -196,17 +233,22 @@ class Tensor:
         return self.timeline.interpolation()
 
 
+def _is_fastest(axis: int, values: Values) -> bool:
+    strides = strides_of(values)
+    return strides[axis] == min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
+
+
 def _time_slowest(box: Array, dtype: np.dtype[Any]) -> Array:
     """A copy in which each variable's snapshots stay whole: BLAS takes either order, and a transposition is dear."""
     source = np.moveaxis(box, -1, 0)
-    copy = np.empty(source.shape, dtype)
+    moved = np.empty(source.shape, dtype)
     if source.strides[1] >= source.strides[-1]:
-        copy[...] = source
+        moved[...] = source
     else:  # interleaved variables: read in the order of memory, and part them within the cache
         step = max(1, _COPY_ENTRIES // source[0].size)
         for start in range(0, len(source), step):
-            copy[start : start + step] = source[start : start + step].copy(order="K")
-    return np.moveaxis(copy, 0, -1)
+            moved[start : start + step] = source[start : start + step].copy(order="K")
+    return np.moveaxis(moved, 0, -1)
 
 
 def shape_of(tile: Tile) -> tuple[int, ...]:

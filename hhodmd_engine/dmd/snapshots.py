@@ -74,7 +74,7 @@ class _LongStack:
             return svd_from_gram(reduce(np.add, (gram(adjoint(block)) for _, block in self._blocks())), tol, most)
 
         def gram_times(tests: Array) -> Array:
-            return reduce(np.add, (block @ (adjoint(block) @ tests) for _, block in self._blocks()))
+            return np.asarray(sum(block @ (adjoint(block) @ tests) for _, block in self._blocks()))
 
         energy = sum(float(squared_norms(block.ravel())) for _, block in self._blocks())
         return leading_svd(gram_times, self._size, energy, most).enough_for(tol)

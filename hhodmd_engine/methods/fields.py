@@ -78,19 +78,17 @@ class FieldMaker:
             yield from zip(batch, self._gathered(parts, len(model.exponents)), strict=True)
 
     def _gathered(self, parts: Iterator[tuple[Region, "_Formed"]], modes: int) -> list[Fields]:
-        tensor, whole, signatures = self.tensor, None, 0
+        tensor, whole, signatures = self.tensor, np.zeros(0, complex), []
         for region, (part, checksum) in parts:
-            signatures = signatures + checksum
+            signatures.append(checksum)
             if region.size == tensor.points:
                 whole = part
                 continue
-            if whole is None:
-                whole = self.resources.zeros((*part.shape[:-1], tensor.points), complex)
-            whole.reshape(*part.shape[:-1], *tensor.space)[..., *region.box] = part.reshape(
-                *part.shape[:-1], *shape_of(region.box)
-            )
-        self._refuse_changes(region.variables, signatures)
-        assert whole is not None
+            if len(signatures) == 1:
+                whole = self.resources.zeros((*part.shape[:2], tensor.points), complex)
+            box = (slice(None), slice(None), *region.box)
+            whole.reshape(*part.shape[:2], *tensor.space)[box] = part.reshape(*part.shape[:2], *shape_of(region.box))
+        self._refuse_changes(region.variables, np.sum(signatures, axis=0))
         real = tensor.dtype.kind == "f"
         return [Fields(each[-1].real.copy() if real else each[-1], each[:modes], each[modes:-1]) for each in whole]
 
@@ -106,7 +104,7 @@ class FieldMaker:
             )
         modes[:, np.isnan(mean)] = np.nan
 
-    def _refuse_changes(self, variables: Indices, signatures: Array | int) -> None:
+    def _refuse_changes(self, variables: Indices, signatures: Array) -> None:
         entries = self.tensor.points * self.tensor.snapshot_count
         round_off = _SIGNATURE_ROUND_OFF * self.statistics.largest[variables] * np.sqrt(entries)
         changed = ~(np.abs(signatures - self.statistics.signature[variables]) <= round_off)

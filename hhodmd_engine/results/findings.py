@@ -22,6 +22,7 @@ from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.results import warnings
 from hhodmd_engine.results.contents import Contents, Shapes
 from hhodmd_engine.results.live_fields import LiveFields
+from hhodmd_engine.results.precision import fit_for_single
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.results.summarise import Ranked, Summariser
 from hhodmd_engine.runtime.arrays import Indices, Reals
@@ -75,7 +76,7 @@ def assembled(
     workers: Workers,
 ) -> Result:
     """There are no findings where nothing changes in time. `filled` has the defaults that `asked` left open."""
-    tensor = maker.tensor
+    tensor, timeline = maker.tensor, maker.tensor.timeline
     settings = findings.choice.settings if findings else Settings.of(asked, asked.scalings[0])
     summariser = Summariser(tensor, sketch, settings.scaling, findings.resolution if findings else USUAL_TOLERANCE)
     ranked = list(workers.map(summariser.ranked, findings.hierarchy.models)) if findings else []
@@ -99,7 +100,8 @@ def assembled(
         names=tensor.names,
         exponents=[model.exponents for model in models],
         source=LiveFields(maker, models),
-        geometry=dataset.geometry,
+        geometry=dataset.geometry.annotated(units=dataset.units),
+        stamps=dataset.stamps[timeline.kept] if dataset.geometry.annotations and timeline.uneven is None else None,
     )
     if findings is None:
         summary.warnings.append(warnings.ALL_CONSTANT)
@@ -120,6 +122,9 @@ def assembled(
     shapes = Shapes(stored=_worth_a_shape(explanation), coherent=explanation.coherent, weights=dataset.weights)
     source = LiveFields(replace(maker, to_shapes=explanation.to_shapes[:, shapes.stored]), models)
     signatures = findings.spectrogram.signatures
+    if asked.refine:  # the paper's modes are kept to the last digit
+        single = (variable for each in ranked for variable in fit_for_single(each, sketch.statistics.volume))
+        contents = replace(contents, single=frozenset(tensor.names[variable] for variable in single))
     return Result(replace(contents, source=source, signatures=signatures, spectra=findings.spectra, shapes=shapes))
 
 

@@ -1,6 +1,7 @@
 """What an operator can set, as HHODMD_* environment variables."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,6 +37,8 @@ class Settings(BaseSettings):
     worker_jobs: Count | None = None
     job_time_limit: Amount = 86_400
     job_memory_limit: Size = Field(default_factory=lambda: ByteSize(usable_memory() // 2))
+    dask_scheduler: str | None = None
+    dask_min_size: ByteSize = ByteSize(10**8)
     max_attempts: Count = 3
     lease_seconds: Annotated[float, Field(ge=1)] = 20
 
@@ -61,6 +64,13 @@ class Settings(BaseSettings):
         if key is not None and not re.fullmatch(r"\s*[!-~]([ -~]*[!-~])?\s*", key.get_secret_value()):
             raise ValueError("a key is one line of ASCII characters, and not blank")
         return key
+
+    @field_validator("dask_scheduler")
+    @classmethod
+    def _has_dask(cls, address: str | None) -> str | None:
+        if address and not find_spec("distributed"):
+            raise ValueError("Dask is not installed. Install hhodmd[dask], or leave this unset")
+        return address
 
     @property
     def slots(self) -> int:

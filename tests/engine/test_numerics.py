@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hhodmd_engine import Resources
+from hhodmd_engine.data.passes import Region, ThreadedPasses
 from hhodmd_engine.data.tensor import Tensor
 from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.dmd.delay import delay_svd
@@ -18,7 +19,7 @@ from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.varpro import Problem
 from hhodmd_engine.runtime.linalg import gram
 from hhodmd_engine.runtime.threads import Workers
-from hhodmd_engine.sketch.build import block_sketch, build_sketch
+from hhodmd_engine.sketch.build import Needs, build_sketch, region_sketch
 from hhodmd_engine.sketch.covariance import Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.sketch import Sketch
 from hhodmd_engine.sketch.spectra import hann, periodograms
@@ -112,15 +113,15 @@ def test_sketches_of_parts_merge_in_any_order_into_that_of_the_whole(points, pre
     values, variables = mixture(0, (3, points, 20), noise=0.1), np.arange(2)
     values[0, 4] = np.nan
     tensor = Tensor(Sliced(values), {"a": 0, "c": 2}, Timeline.of(np.arange(20.0)), center=True)
-    whole = build_sketch(tensor, Workers(), Resources(), precise=precise, hosvd=False)
+    whole = build_sketch(ThreadedPasses(tensor, Workers()), Workers(), Resources(), Needs(precise=precise))
     merged = Sketch(
         statistics=Statistics.empty(2, tensor.dtype),
         time=empty_covariance(2, points, 20, tensor.dtype, Resources(), precise=precise),
         activity=np.zeros((2, points)),
     )
     for run in (slice(5, points), slice(0, 2), slice(2, 5)):
-        part = block_sketch(tensor, variables, (run,), tensor.read(variables, (run,)), merged.time, np.zeros(2))
-        merged.merge(pickle.loads(pickle.dumps(part)), variables, run)
+        region = Region(tensor, variables, (run,))
+        merged.merge(pickle.loads(pickle.dumps(region_sketch(region, merged.time))), variables, region.points)
     assert merged.masked_cells == whole.masked_cells == 1
     assert gram(merged.time.factor(1)) == pytest.approx(gram(whole.time.factor(1)))
     for name, value in whole.statistics.members().items():

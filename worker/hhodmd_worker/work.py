@@ -1,14 +1,18 @@
 """What runs in the child process. It knows files and a pipe, and nothing of the database or the broker."""
 
 import errno
+import logging
 import sys
 import traceback
 from dataclasses import dataclass, replace
+from math import prod
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from hhodmd_engine.analysis import analyze
+from hhodmd_engine.data.cluster import connected
+from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.plan import make_plan
 from hhodmd_engine.readers import ReadLimits
 from hhodmd_engine.runtime.resources import Progress, Resources
@@ -28,6 +32,7 @@ class Work:
     folder: Path
     resources: Resources
     limits: ReadLimits
+    dask_min_size: int = 0
     estimate_first: bool = False
 
 
@@ -108,8 +113,22 @@ def _perform(work: Work, progress: Progress) -> Done:
 
 def _analyse(work: Work, spec: Spec, progress: Progress) -> None:
     dataset = work.source.open()
+    resources = replace(work.resources, dask_scheduler=_cluster_for(dataset, work))
     result = analyze(
-        dataset, spec, resources=work.resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
+        dataset, spec, resources=resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
     )
     result.save(work.folder / RESULT, lambda _, share: progress("saving", 1 - (1 - _ANALYSIS_SHARE) * (1 - share)))
     work.source.open()  # refuses values that were rewritten while they were read
+
+
+def _cluster_for(dataset: Dataset, work: Work) -> str | None:
+    """A cluster only saves time, so a job runs here if it is small or the scheduler does not answer."""
+    scheduler, size = work.resources.dask_scheduler, prod(dataset.values.shape) * dataset.values.dtype.itemsize
+    if not scheduler or size < work.dask_min_size:
+        return None
+    try:
+        connected(scheduler)
+    except OSError as error:
+        logging.getLogger(__name__).warning("The job runs here, since the Dask scheduler does not answer: %s", error)
+        return None
+    return scheduler
