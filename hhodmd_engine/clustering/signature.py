@@ -17,6 +17,7 @@ from hhodmd_engine.sketch.spectra import (
     hann,
     periodograms,
     running_median,
+    thinned,
 )
 
 _FAINTEST = 1e-6  # power below this share of a variable's strongest counts for ever less
@@ -102,7 +103,7 @@ def _bounds(spectra: list[Reals], edges: list[Indices]) -> tuple[Array, Array]:
     every = np.hstack(spectra)
     margin = np.minimum(chance_margin(every, np.roll(every, _LINE_WIDTH, axis=1)), chance_margin(*spectra[-2:]))
     continua = [running_median(power, _REACH) for power in spectra]
-    noise = margin * np.quantile(np.hstack(continua), 0.15, axis=1, keepdims=True)
+    noise = margin * np.quantile(thinned(np.hstack(continua)), 0.15, axis=1, keepdims=True)
     certain, possible = [], []
     for power, continuum, at in zip(spectra, continua, edges, strict=True):
         certain.append(_pooled(continuum + np.maximum(power - margin * continuum, 0), at))

@@ -17,6 +17,7 @@ from hhodmd_engine.sketch.spectra import fine_power, hides_a_peak, is_white
 
 _BLOCK_ENTRIES = 2**19
 _DENSE_ROWS = 2000  # beyond which their Gram matrix costs more than subspace iteration
+_FIRST_PATTERNS = 36  # most data have no more
 _NOISE_PATTERNS = 12  # enough to tell the noise near a tone
 
 
@@ -29,6 +30,7 @@ def covariance_svd(
     *,
     record: Record | None = None,
     max_rank: int | None = None,
+    faint_tones: bool = False,
 ) -> Svd:
     """Of the variables' matrices X / scale, stacked; with a record, as that prepares them."""
     if isinstance(covariance, Grams):
@@ -37,7 +39,7 @@ def covariance_svd(
     assert isinstance(covariance, Triangles)
     long = isinstance(covariance, LowRank) or (covariance.columns > LONG_RECORD and not covariance.precise)
     if long and record and max_rank:
-        return _LongStack(covariance, variables, scales, record).svd(tol, max_rank)
+        return _LongStack(covariance, variables, scales, record).svd(tol, max_rank, faint_tones)
     rows = covariance.stacked(variables, scales, resources, record.prepared if record else None)
     return svd(rows, tol, precise=covariance.precise, max_rank=max_rank)
 
@@ -51,22 +53,25 @@ class _LongStack:
     scales: Reals
     record: Record
 
-    def svd(self, tol: float, most: int) -> Svd:
-        """Most patterns of noise are left out, unless a tone too weak for a pattern of its own shows in them."""
+    def svd(self, tol: float, most: int, faint_tones: bool) -> Svd:
+        """Most patterns of noise are left out, unless `faint_tones` are wanted and one shows in them."""
         left = self._left(tol, most)
+        left = replace(left, remainder=left.remainder + self._beyond_the_sketch())
+        every = len(left.sigma)
+        for rank in [every] if faint_tones or every <= _FIRST_PATTERNS else [_FIRST_PATTERNS, every]:
+            found = self._in_time(left.first(rank))
+            fewer = found.above_noise(_NOISE_PATTERNS)
+            if len(fewer.sigma) < rank and not (faint_tones and _hides_a_peak(found)):
+                return replace(fewer, vh=fewer.vh.copy())
+        return found
+
+    def _in_time(self, left: Svd) -> Svd:
         rank, to_rows = len(left.sigma), left.vh / left.sigma[:, None]
         vh = np.empty((rank, self.record.length), left.vh.dtype)
         for part, block in self._blocks():
             vh[:, part] = to_rows @ block
         signal = next((count for count in range(rank, 0, -1) if not is_white(vh[count - 1])), 0)
-        found = Svd(left.sigma, vh, left.remainder + self._beyond_the_sketch(), signal if signal < rank else None)
-        fewer = found.above_noise(_NOISE_PATTERNS)
-        if len(fewer.sigma) == rank:
-            return found
-        power = np.zeros((2, *fine_power(vh[:1]).shape))
-        for place, (row, sigma) in enumerate(zip(vh, found.sigma, strict=True)):
-            power[int(place < signal)] += fine_power(row[np.newaxis]) * sigma**2
-        return found if hides_a_peak(*power) else replace(fewer, vh=fewer.vh.copy())
+        return Svd(left.sigma, vh, left.remainder, signal if signal < rank else None)
 
     def _left(self, tol: float, most: int) -> Svd:
         """Of the stack's adjoint."""
@@ -105,3 +110,10 @@ class _LongStack:
             block /= self.scales[:, None, None]
             block[..., outliers[(part.start <= outliers) & (outliers < part.stop)] - start] = 0
             yield part, block.reshape(self._size, -1)
+
+
+def _hides_a_peak(found: Svd) -> bool:
+    power = np.zeros((2, *fine_power(found.vh[:1]).shape))
+    for place, (row, sigma) in enumerate(zip(found.vh, found.sigma, strict=True)):
+        power[int(place < (found.signal_rank or 0))] += fine_power(row[np.newaxis]) * sigma**2
+    return hides_a_peak(*power)

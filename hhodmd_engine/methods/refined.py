@@ -92,7 +92,10 @@ class _Fit:
                 exponents, errors = joint.exponents, theirs
         # Each variable over its own noise: the least-squares fit is then the most likely one.
         variances = np.maximum(errors, least)
-        whitened = self.svd(np.sqrt(variances), EXACT)
+        # Oscillations are sought in the rows of the fit of all the variables on the whole record.
+        whitened = self.svd(
+            np.sqrt(variances), EXACT, faint_tones=joint is None and self.record.whole in (None, self.record.length)
+        )
         problem = Problem.of(whitened, self.record, np.sqrt((errors / variances).sum() / whitened.energy))
         unfinished = Model(
             variables=self.variables,
@@ -130,9 +133,18 @@ class _Fit:
             energies=None,
         )
 
-    def svd(self, scales: Reals, tol: float) -> Svd:
+    def svd(self, scales: Reals, tol: float, *, faint_tones: bool = False) -> Svd:
         most = most_modes(self.record)
-        return covariance_svd(self.time, self.variables, scales, tol, self.resources, record=self.record, max_rank=most)
+        return covariance_svd(
+            self.time,
+            self.variables,
+            scales,
+            tol,
+            self.resources,
+            record=self.record,
+            max_rank=most,
+            faint_tones=faint_tones,
+        )
 
     def _start(self, found: Svd, scales: Reals, least: Reals, settings: Settings) -> tuple[Start, Reals]:
         """DMD-d's exponents, and each variable's squared error under them.

@@ -66,7 +66,7 @@ def _noise_near(solution: Solution, left: Spectrum, mode: int) -> tuple[float, b
     noise, close = power.sum() / freedom, np.abs(bins - centres[mode]) <= FLANK / 2
     crowded = 4 * (np.abs(centres - centres[mode]) <= FLANK / 2).sum() > close.sum()
     unlike_noise = left.power[near].mean() > 10 * np.median(left.power)
-    return float((noise + EXACT**4 * height) / (1 - blur)), bool(crowded and unlike_noise)
+    return float((noise + EXACT**4 * height) / (1 - blur) ** 2), bool(crowded and unlike_noise)
 
 
 def _shifts_without_the_weakest(solution: Solution) -> Reals:

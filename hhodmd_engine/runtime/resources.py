@@ -17,7 +17,7 @@ from hhodmd_engine.schema.errors import LimitError
 # Called with the stage's name and the share of the whole analysis that is done. It may raise to stop the analysis.
 Progress = Callable[[str, float], None]
 
-SPILL_BYTES = 200 * 2**20
+SPILL_BYTES = 128 * 2**20
 WORKING_COPIES = 6  # of a matrix, while LAPACK factors it
 
 

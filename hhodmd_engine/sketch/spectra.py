@@ -11,6 +11,7 @@ from hhodmd_engine.runtime.linalg import TINY
 from hhodmd_engine.sketch.covariance import Covariance, Triangles
 
 _BATCH_ENTRIES = 2**19
+_ENOUGH_BINS = 8192
 _FORESEEN = 0.1  # of the variance
 _MISSED = 0.2  # of a peak that some patterns hold, which they may leave
 _POOLED = 4  # bins that make one of the next width
@@ -70,11 +71,16 @@ def chance_margin(one: Reals, other: Reals) -> Reals:
     The cube root of a chi-squared variate is nearly normal (Wilson and Hilferty). Its spread depends on how many
     independent points were summed, so it is measured, between two spectra that would differ only by chance.
     """
-    normal, (one, other) = NormalDist(), (np.cbrt(one), np.cbrt(other))
+    normal, bins, (one, other) = NormalDist(), one.shape[1], (np.cbrt(thinned(one)), np.cbrt(thinned(other)))
     spread = (
         np.median(np.abs(one - other) / (one + other + TINY), axis=1, keepdims=True) * 2**0.5 / normal.inv_cdf(0.75)
     )
-    return np.asarray((1 + spread * normal.inv_cdf(1 - FALSE_ALARM / 10 / one.shape[1])) ** 3)
+    return np.asarray((1 + spread * normal.inv_cdf(1 - FALSE_ALARM / 10 / bins)) ** 3)
+
+
+def thinned(spectra: Reals) -> Reals:
+    """Enough of the bins to tell a quantile."""
+    return spectra[:, :: 1 + spectra.shape[1] // _ENOUGH_BINS]
 
 
 def cell_edges(grid: Reals, resolving_power: int) -> Indices:
@@ -104,12 +110,15 @@ def fine_power(rows: Array) -> Reals:
 
 def hides_a_peak(power: Reals, held: Reals) -> bool:
     """Whether the `fine_power` of what some patterns leave has a peak, of any width, that is not theirs, `held`."""
-    power, allowance = np.maximum(power, 0), _MISSED * held
+    power = np.maximum(power, 0)
     while power.shape[1] > _FEWEST_BINS:
-        margin = chance_margin(power, np.roll(power, 2, axis=1))
-        if (power - allowance > margin * running_median(power, _FEWEST_BINS))[:, 1:].any():
+        level = running_median(power, _FEWEST_BINS)
+        left, theirs = power - level, held - running_median(held, _FEWEST_BINS)
+        # The patterns take a part of a weak peak with them, which counts towards its height.
+        clear = left + theirs * (theirs < left) > (chance_margin(power, np.roll(power, 2, axis=1)) - 1) * level
+        if (clear & (left > _MISSED * theirs))[:, 1:].any():
             return True
-        power, allowance = _pooled(power), _pooled(allowance)
+        power, held = _pooled(power), _pooled(held)
     return False
 
 

@@ -113,7 +113,9 @@ def test_the_leading_part_of_a_large_matrix_is_that_of_the_full_svd(decay):
 def test_a_job_that_cannot_fit_is_refused_before_any_value_is_read():
     unread = np.broadcast_to(np.nan, (10**6, 50_000))
     with pytest.raises(LimitError, match=r"needs about 120 GB.*limit is 2 GB.*fewer snapshots"):
-        analyze(unread, dt=1, resources=Resources(memory_limit=2 * 10**9))
+        analyze(unread, dt=1, refine=False, d=2, resources=Resources(memory_limit=2 * 10**9))
+    with pytest.raises(LimitError, match=r"limit is 0.2 GB.*fewer snapshots"):
+        analyze(unread, dt=1, resources=Resources(memory_limit=2 * 10**8))
 
 
 @pytest.mark.parametrize(

@@ -90,8 +90,10 @@ def test_every_box_of_a_lazy_tensor_is_that_of_the_array(seed, monkeypatch):
     for variables, axis in product([everything, everything[1:]], [None, *range(len(tensor.space))]):
         for tile in tensor.tiles(len(variables), whole_axis=axis):
             assert np.array_equal(tensor.box(variables, tile), expected[variables][:, *tile])
-    for tile, block in tensor.at_points(everything, np.unique(random.integers(tensor.points, size=5))):
-        assert np.array_equal(block, expected[:, *tile].reshape(len(rows), 1, -1))
+    region = next(tensor.tiles(1, min_points=6))
+    held = tensor.holding(everything, region)
+    for variables in (everything, everything[1:], everything[-1:]):
+        assert np.array_equal(held.box(variables, region), expected[variables][:, *region])
 
 
 @pytest.fixture(scope="module")

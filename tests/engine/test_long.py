@@ -1,0 +1,162 @@
+"""Long records, whose sketch is of low rank: the same answers as from Gram matrices, and true errors."""
+
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from hhodmd_engine import Resources
+from hhodmd_engine.data.passes import ThreadedPasses
+from hhodmd_engine.data.plan import LOW_RANKS
+from hhodmd_engine.data.tensor import Tensor
+from hhodmd_engine.data.timeline import Timeline
+from hhodmd_engine.runtime.linalg import GRAM_PRECISION, gram
+from hhodmd_engine.runtime.threads import Workers
+from hhodmd_engine.sketch.build import Needs, build_sketch
+from tests.engine.data import mixture, relative_error, run
+from tests.support import DT
+
+POINTS, SNAPSHOTS = 400, 800
+
+
+def tone(random, frequency, amplitude, points=POINTS, snapshots=SNAPSHOTS):
+    phases = 2 * np.pi * (frequency * DT * np.arange(snapshots) + random.random((points, 1)))
+    return amplitude * np.cos(phases)
+
+
+def turbulence(random, patterns=300):
+    strengths = 3 / np.arange(1, patterns + 1) ** 0.8
+    return (
+        random.normal(size=(POINTS, patterns))
+        * strengths
+        @ lfilter([0.4], [1, -0.9], random.normal(size=(patterns, SNAPSHOTS)))
+    )
+
+
+def exactly(monkeypatch, tensor, **options):
+    with monkeypatch.context() as patch:
+        for module in ("data.plan", "dmd.snapshots"):
+            patch.setattr(f"hhodmd_engine.{module}.LONG_RECORD", sys.maxsize)
+        return run(tensor, **options)
+
+
+def sketched(values):
+    tensor = Tensor(values[None], {"v": 0}, Timeline.of(np.arange(values.shape[-1], dtype=float)), center=True)
+    return build_sketch(ThreadedPasses(tensor, Workers()), Workers(), Resources(), Needs(low_rank=True)).time
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6), st.integers(1, 100), st.booleans(), st.sampled_from([1e-60, 1, 1e60]))
+def test_data_of_low_rank_lose_nothing(seed, rank, complex_data, unit):
+    random = np.random.default_rng(seed)
+    in_time = random.normal(size=(rank, 650)) + (1j * random.normal(size=(rank, 650)) if complex_data else 0)
+    values = random.normal(size=(300, rank)) * np.logspace(0, -3, rank) @ in_time
+    values -= values.mean(axis=1, keepdims=True)
+    rows = sketched(unit * (values + 1e4)).leading.matrices[0] / unit
+    assert relative_error(gram(rows), gram(values)) < 1e-5
+
+
+def test_the_rank_is_raised_only_until_the_remainder_is_noise():
+    random = np.random.default_rng(0)
+    noisy = tone(random, 31, 1) + random.normal(size=(POINTS, SNAPSHOTS))
+    ranks = [
+        sketched(each).leading.rows for each in (noisy, noisy + turbulence(random), noisy + tone(random, 222, 0.05))
+    ]
+    assert ranks == [LOW_RANKS[0], LOW_RANKS[-1], LOW_RANKS[-1]]
+
+
+def masked(tensor):
+    tensor[:, 5:40] = np.nan
+    return tensor
+
+
+def with_outlier(tensor):
+    tensor[..., 0] *= 100
+    return tensor
+
+
+CASES = {
+    "clean": (lambda: mixture(1, (3, POINTS, SNAPSHOTS)), {}),
+    "noisy": (lambda: mixture(2, (3, 20, 20, SNAPSHOTS), noise=0.1), {}),
+    "complex": (lambda: mixture(3, (2, POINTS, SNAPSHOTS), noise=0.1, complex_data=True), {}),
+    "masked and weighted": (
+        lambda: masked(mixture(4, (2, POINTS, SNAPSHOTS), noise=0.1)),
+        {"weights": np.linspace(0, 2, POINTS)},
+    ),
+    "uncentred": (lambda: mixture(5, (2, POINTS, SNAPSHOTS), noise=0.1), {"center": False}),
+    "an outlier": (lambda: with_outlier(mixture(6, (2, POINTS, SNAPSHOTS), noise=0.1)), {}),
+    "time first": (lambda: np.asfortranarray(mixture(7, (3, POINTS, SNAPSHOTS), noise=0.1).astype("f4")), {}),
+    "bands of error": (lambda: mixture(8, (4, POINTS, SNAPSHOTS), noise=0.1), {"clustering": "error"}),
+    "many probes": (lambda: mixture(9, (150, 1, SNAPSHOTS), noise=0.02), {"method": "hodmd"}),
+    "turbulent": (lambda: (tone(random := np.random.default_rng(10), 120, 1) + turbulence(random))[None], {}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_answers_are_those_of_the_exact_sketch_and_the_errors_true(monkeypatch, case):
+    make, options = CASES[case]
+    result, exact = run(tensor := make(), **options), exactly(monkeypatch, tensor, **options).summary()
+    summary = result.summary()
+    assert summary.outliers == exact.outliers
+    assert [each.kind for each in summary.oscillations] == [each.kind for each in exact.oscillations]
+    for ours, theirs in zip(summary.oscillations, exact.oscillations, strict=True):
+        assert ours.frequency == pytest.approx(theirs.frequency, abs=theirs.frequency_std + 1e-6)
+        assert ours.growth_rate == pytest.approx(theirs.growth_rate, abs=theirs.growth_rate_std + 1e-6)
+        assert ours.amplitudes == pytest.approx(
+            theirs.amplitudes, rel=0.02, abs=0.002 * max(theirs.amplitudes.values())
+        )
+    # A forecast without skill is as good as another.
+    assert min(summary.forecast_error, 1) == pytest.approx(min(exact.forecast_error, 1), rel=0.03, abs=GRAM_PRECISION)
+    roots = np.sqrt(options.get("weights", 1.0))
+    for values, (name, variable) in list(zip(tensor, summary.variables.items(), strict=True))[:4]:
+        missed, whole = (
+            np.nan_to_num(each.astype(complex).T * roots) for each in (result.reconstruct(name) - values, values)
+        )
+        assert variable.rrmse == pytest.approx(np.linalg.norm(missed) / np.linalg.norm(whole), rel=1e-7, abs=1e-13)
+        assert variable.rrmse <= 1.02 * exact.variables[name].rrmse + 1e-7
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("variables", [1, 4, POINTS])
+def test_a_tone_weaker_than_the_patterns_of_noise_is_found(seed, variables):
+    random = np.random.default_rng(seed)
+    points = POINTS * (4 if variables == 4 else 1)
+    frequency, amplitude = random.uniform(200, 400), 1.1 / (points * SNAPSHOTS) ** 0.25
+    values = (
+        tone(random, 31, 3, points)
+        + tone(random, frequency, amplitude, points)
+        + random.normal(size=(points, SNAPSHOTS))
+    )
+    _, weak = run(values.reshape(variables, -1, SNAPSHOTS), method="hodmd").summary().oscillations
+    assert weak.frequency == pytest.approx(frequency, abs=4 * weak.frequency_std)
+    assert np.sqrt(np.mean(np.square(list(weak.amplitudes.values())))) == pytest.approx(amplitude, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("colour", [0, 0.8])
+def test_noise_has_no_oscillation(seed, colour):
+    noise = lfilter([1], [1, -colour], np.random.default_rng(seed).normal(size=(2, POINTS, SNAPSHOTS)))
+    assert run(noise).summary().oscillations == []
+
+
+def test_variables_cluster_by_their_tones_under_noise():
+    random = np.random.default_rng(0)
+    tensor = np.array(
+        [tone(random, frequency, 0.3) for frequency in (13, 57, 13, 57, 13)] + [np.zeros((POINTS, SNAPSHOTS))]
+    )
+    clusters = run(tensor + random.normal(size=tensor.shape)).summary().clusters
+    assert sorted(each.variables for each in clusters) == [["v0", "v2", "v4"], ["v1", "v3"], ["v5"]]
+
+
+def test_a_cached_sketch_and_a_track_serve_a_long_record(tmp_path):
+    tensor, options = (
+        mixture(0, (2, POINTS, SNAPSHOTS), noise=0.05),
+        {"resources": Resources(cache_dir=tmp_path), "track": 400},
+    )
+    first, again = (run(tensor, **options).summary() for _ in range(2))
+    assert again.oscillations == first.oscillations
+    for window in again.track:
+        assert window.oscillations[0].frequency == pytest.approx(first.oscillations[0].frequency, abs=0.01)
