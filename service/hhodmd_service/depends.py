@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path as FilePath
 from typing import Annotated
 
-from fastapi import Depends, Header, Path, Request
+from fastapi import Depends, Header, Path, Query, Request
 from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.security import HTTPBearer
 
@@ -14,6 +14,7 @@ from hhodmd_service.auth import Caller, unauthorized
 from hhodmd_service.rendering.files import Subject
 from hhodmd_service.rendering.pool import Pool
 from hhodmd_store import datasets, jobs
+from hhodmd_store.labels import MAX_LABEL_LENGTH, PRINTABLE
 from hhodmd_store.problems import Refusal
 from hhodmd_store.sources import Source, open_values
 from hhodmd_store.store import Store
@@ -42,6 +43,14 @@ StoreDep = Annotated[Store, Depends(_store)]
 MaybeUser = Annotated[str | None, Depends(_maybe_user)]
 User = Annotated[str, Depends(_user)]
 Id = Annotated[str, Path(examples=["0657f1c2a9b3e4d1c07a55e2b9f3d8a1"])]
+SearchText = Annotated[
+    str | None,
+    Query(
+        max_length=MAX_LABEL_LENGTH,
+        pattern=PRINTABLE,
+        description="Only the jobs with this text, in any case, in their name, filename, tags or parameters (Re=66).",
+    ),
+]
 IdempotencyKey = Annotated[
     str | None,
     Header(

@@ -3,16 +3,18 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from functools import reduce
+from operator import add
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel
-from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Text, cast, exists, func, select
+from sqlalchemy import ColumnElement, Select, Text, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
+from hhodmd_store.digests import stable_json
 from hhodmd_store.problems import Refusal, refusal
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, KeyRow, Owned
+from hhodmd_store.tables import DatasetRow, JobRow, KeyRow, Owned, TagRow
 from hhodmd_store.users import ADMIN
 
 Thing = TypeVar("Thing", bound=Owned)
@@ -69,17 +71,37 @@ class Listing(Generic[Listed]):
     older: str | None  # the cursor of the next page
 
 
+def walk(
+    session: Session, index: type[Owned | TagRow], user: str, query: Select[*tuple[Any, ...]], limit: int
+) -> set[tuple[Any, ...]]:
+    """The newest `limit` of the user's own rows, and of the shared ones. One query with OR would read every row."""
+    query = query.order_by(index.id.desc()).limit(limit)
+    return {
+        tuple(row) for who in (index.owner == user, index.shared == true()) for row in session.execute(query.where(who))
+    }
+
+
 def newest(
-    store: Store, table: type[Thing], user: str, cursor: str | None, limit: int, *filters: ColumnElement[bool]
+    store: Store,
+    table: type[Thing],
+    user: str,
+    cursor: str | None,
+    limit: int,
+    *filters: ColumnElement[bool],
+    index: type[Owned | TagRow] | None = None,
 ) -> Listing[Thing]:
-    """Own and shared rows older than `cursor`: `limit` of them, or fewer where each holds thousands of names."""
-    bulk = func.coalesce(func.length(cast(JobRow.spec if table is JobRow else DatasetRow.info, Text)), 0)
-    query = select(table.id, bulk).where(*filters).order_by(table.id.desc()).limit(limit + 1)
+    """Own and shared rows older than `cursor`: `limit` of them, or fewer where each holds thousands of names.
+
+    Given another table as the `index` to walk, the filters must join it.
+    """
+    index = index or table
+    bulky = (JobRow.spec, JobRow.search_text) if table is JobRow else (DatasetRow.info,)
+    bulk = reduce(add, (func.coalesce(func.length(cast(column, Text)), 0) for column in bulky))
+    query = select(index.id, bulk).where(*filters)
     if cursor is not None:
-        query = query.where(table.id < cursor)
+        query = query.where(index.id < cursor)
     with store.database.reading_in_order() as session:
-        # Two walks along an index: one query with OR would read every row.
-        found = {*session.execute(query.where(table.owner == user)), *session.execute(query.filter_by(shared=True))}
+        found = walk(session, index, user, query, limit + 1)
         ids, characters = [], 0
         for thing_id, length in sorted(found, reverse=True)[:limit]:
             if characters < _PAGE_CHARACTERS:
@@ -98,8 +120,10 @@ class Idempotency:
 
     @classmethod
     def of(cls, key: str | None, request: str | BaseModel) -> Self:
+        if key is None:
+            return cls(None, None)
         return cls(
-            key, key and hashlib.sha256(request.encode() if isinstance(request, str) else to_json(request)).hexdigest()
+            key, hashlib.sha256(request.encode() if isinstance(request, str) else stable_json(request)).hexdigest()
         )
 
     def earlier(self, session: Session, table: type[Thing], user: str) -> Thing | None:

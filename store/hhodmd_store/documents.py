@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, mo
 from hhodmd_engine.schema.description import MAX_AXES, DatasetInfo, Description
 from hhodmd_engine.schema.errors import SpecError, validated
 from hhodmd_engine.schema.spec import Spec
+from hhodmd_store.labels import PRINTABLE, Label, Parameters, Tags, Value
 from hhodmd_store.problems import Problem
 
 Item = TypeVar("Item")
@@ -16,12 +17,12 @@ JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 DatasetStatus = Literal["converting", "ready", "open", "failed"]
 ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 
-_PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
-Label = Annotated[str, Field(min_length=1, max_length=255, pattern=_PRINTABLE)]
-Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=_PRINTABLE)]
+Location = Annotated[str, Field(min_length=1, max_length=2000, pattern=PRINTABLE)]
 
 _EXAMPLE_ID = "0657f1c2a9b3e4d1c07a55e2b9f3d8a1"
 _SHARED = "Whether every user of this server may read it."
+_TAGS = "The campaigns that it belongs to."
+_PARAMETERS = "What sets it apart from the other runs of a campaign: a number or a text for each name."
 
 
 def readable(size: int) -> str:
@@ -49,6 +50,40 @@ class JobRequest(BaseModel):
     name: Label | None = Field(None, description="A label for lists.")
     shared: bool = Field(False, description=_SHARED)
     webhook: Location | None = Field(None, description="Told when the job ends. The operator must allow its host.")
+    tags: Tags = Field([], description=_TAGS)
+    parameters: Parameters = Field({}, description=_PARAMETERS)
+
+
+class _Relabelling(BaseModel):
+    name: Label | None = Field(None, description="A label for lists; null for none.")
+    tags: Tags = Field(default_factory=list, description=f"{_TAGS} They replace all that it had.")
+    parameters: Parameters = Field(default_factory=dict, description=f"{_PARAMETERS} They replace all that it had.")
+    shared: bool = Field(default_factory=bool, description=_SHARED)  # a generated client would send a plain default
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class JobChange(_Relabelling):
+    """What is left out stays as it is."""
+
+    model_config = _request({"name": "Re 66", "tags": ["wake"], "parameters": {"Re": 66}})
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise SpecError("There is nothing to change. Give name, tags, parameters or shared.", "body")
+        return self
+
+
+class RerunRequest(_Relabelling):
+    """What is left out is as it was. Another user's job passes on neither its webhook nor its being shared."""
+
+    model_config = _request({"changes": {"d": 20}})
+
+    spec: CheckedSpec = Field(default_factory=Spec, description="In place of the whole spec.")
+    changes: dict[str, Any] = Field(default_factory=dict, description="Fields of the spec to change; the rest stay.")
+    webhook: Location | None = Field(None, description="Told when the job ends; null for none.")
 
 
 class ImportRequest(BaseModel):
@@ -114,6 +149,8 @@ class JobDocument(BaseModel):
     progress: float = Field(description="From 0 to 1.")
     error: Problem | None = Field(description="Why it failed.")
     name: str | None
+    tags: list[str] = Field([], description=_TAGS)
+    parameters: dict[str, Value] = Field({}, description=_PARAMETERS)
     dataset: str = Field(description="The dataset's id. A result outlives its dataset.")
     filename: str = Field(description="The dataset's filename.")
     spec: Spec = Field(description="As submitted. The result has it with everything filled in.")
@@ -137,6 +174,7 @@ class UploadDocument(BaseModel):
     length: int
     offset: int = Field(description="Bytes received so far.")
     created_at: datetime
+    expires_at: datetime | None = Field(None, description="When it will be deleted, unless it goes on or is imported.")
 
 
 class Page(BaseModel, Generic[Item]):

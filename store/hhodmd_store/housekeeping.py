@@ -67,10 +67,9 @@ def _sketch_budget(store: Store) -> float:
 def tidy(store: Store) -> None:
     now = time.time()
     _clear_scratch(store, now - min(store.settings.abandoned_after_seconds, _SCRATCH_SECONDS))
-    cutoff = 0.0 if (days := store.settings.retention_days) is None else now - days * 86_400
-    _clear_uploads(store, now, cutoff)
-    if cutoff:
-        _apply_retention(store, cutoff)
+    _clear_uploads(store, now)
+    if (days := store.settings.retention_days) is not None:
+        _apply_retention(store, now - days * 86_400)
     _clear_partial_sketches(store)
     trim_sketches(store)
     with store.writing() as session:
@@ -93,12 +92,11 @@ def _clear_partial_sketches(store: Store) -> None:
             remove(path)
 
 
-def _clear_uploads(store: Store, now: float, retention_cutoff: float) -> None:
+def _clear_uploads(store: Store, now: float) -> None:
     with store.reading() as session:
         rows = list(session.scalars(select(UploadRow)))
     for upload in rows:
-        expiry = uploads.expires_at(store, upload)
-        if upload.created_at < retention_cutoff if expiry is None else expiry < now:
+        if uploads.expires_at(store, upload) < now:
             uploads.delete(store, upload.owner, upload.id)
 
 

@@ -17,7 +17,7 @@ from hhodmd_store.files import OUTPUT, remove, size_of, sync
 from hhodmd_store.problems import Problem, problem
 from hhodmd_store.scheduling import Queue, waiting
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobKind, JobRow, Json, UserRow
+from hhodmd_store.tables import DatasetRow, FindingsRow, JobKind, JobRow, Json, UserRow
 
 STORED = {"analysis": "the result", "conversion": CONVERTED_COPY}
 log = logging.getLogger("hhodmd.jobs")
@@ -75,7 +75,10 @@ def heartbeat(store: Store, job: JobRow, stage: str, progress: float, memory: in
 
 
 def succeed(store: Store, attempt: JobRow, info: Json | None) -> bool:
-    """Commit the attempt's folder, which must be synced. Refuses one past the allowance. Safe to repeat."""
+    """Commit the attempt's folder, which must be synced. Refuses one past the allowance. Safe to repeat.
+
+    `info` is how a conversion read its file, or the findings of an analysis.
+    """
     folder = attempt_folder(store, attempt)
     output = folder.with_name(OUTPUT)
     with _holding(store, attempt) as (session, job):
@@ -93,6 +96,8 @@ def succeed(store: Store, attempt: JobRow, info: Json | None) -> bool:
         if job.kind == "conversion":
             dataset = session.get_one(DatasetRow, job.id)
             dataset.status, dataset.info, dataset.size = "ready", info, dataset.size + job.size
+        elif info is not None:
+            session.add(FindingsRow(id=job.id, **info))
         conclude(store, session, job, "succeeded")
     return True
 

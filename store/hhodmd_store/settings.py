@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     webhook_retry_seconds: Amount = 5
     retention_days: Amount | None = None
     abandoned_after_seconds: Amount = 86_400
+    unread_upload_days: Amount = 7
 
     @field_validator("log_level", mode="before")
     @classmethod

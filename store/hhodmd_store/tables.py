@@ -25,6 +25,8 @@ class Row(DeclarativeBase):
         int: BigInteger,
         float: Double,
         Json: JSON(none_as_null=True),
+        list[str]: JSON,
+        list[list[str]]: JSON,
         JobKind: String,
         JobStatus: String,
         DatasetStatus: String,
@@ -119,6 +121,9 @@ class JobRow(Owned):
     status: Mapped[JobStatus] = mapped_column(default="queued")
     dataset_id: Mapped[str]
     name: Mapped[str | None]
+    tags: Mapped[list[str]] = mapped_column(default=list)
+    parameters: Mapped[Json] = mapped_column(default=dict)
+    search_text: Mapped[str] = mapped_column(default="")  # `search` keeps it up to date, with the rows of `TagRow`
     spec: Mapped[Json | None]
     stage: Mapped[str | None]
     progress: Mapped[float] = mapped_column(default=0.0)
@@ -136,7 +141,8 @@ class JobRow(Owned):
     webhook_due: Mapped[float | None] = mapped_column(index=True)
 
     def document(self) -> JobDocument:
-        same = {name: getattr(self, name) for name in ("status", "stage", "progress", "name", "spec", "webhook_status")}
+        names = ("status", "stage", "progress", "name", "tags", "parameters", "spec", "webhook_status")
+        same = {name: getattr(self, name) for name in names}
         own = {
             "dataset": self.dataset_id,
             "attempts": self.attempt - self.false_starts,
@@ -144,6 +150,28 @@ class JobRow(Owned):
             "finished_at": self.finished_at and moment(self.finished_at),
         }
         return JobDocument.model_validate(self._common_fields() | same | own)
+
+
+class TagRow(Row):
+    """One tag of one job. It repeats who may see the job, so that a search by tag walks one index."""
+
+    __tablename__ = "tags"
+    __table_args__ = (Index(None, "owner", "tag", "id"), Index(None, "shared", "tag", "id"))
+
+    id: Mapped[str] = mapped_column(primary_key=True)  # the job's
+    tag: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    shared: Mapped[bool]
+
+
+class FindingsRow(Row):
+    """What a campaign shows of a job's result. A missing row is made again from the result file."""
+
+    __tablename__ = "findings"
+
+    id: Mapped[str] = mapped_column(primary_key=True)  # the job's
+    headline: Mapped[Json]
+    clusters: Mapped[list[list[str]]]
 
 
 class UploadRow(Row):
@@ -158,6 +186,7 @@ class UploadRow(Row):
     tus_metadata: Mapped[str]
     sha256: Mapped[str | None]
     created_at: Mapped[float] = mapped_column(default=time.time)
+    kept_from: Mapped[float] = mapped_column(default=0.0)  # for one that is older than expiry itself: the upgrade
 
 
 class WorkerRow(Row):

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from typing import BinaryIO
 
 from sqlalchemy import delete as delete_rows
@@ -18,6 +19,7 @@ from hhodmd_store.store import Store
 from hhodmd_store.tables import DatasetRow, UploadRow, moment, new_id
 
 _KEPT_FOR_BACKUPS_SECONDS = 7 * 86_400
+_LAST_DATE = 253_402_214_400  # in the year 9999; a setting may be larger, to mean never
 
 
 def create(store: Store, user: str, length: int, filename: str, tus_metadata: str) -> UploadRow:
@@ -54,12 +56,17 @@ def offset(store: Store, upload: UploadRow) -> int:
         return 0
 
 
-def expires_at(store: Store, upload: UploadRow) -> float | None:
-    """A finished upload is its owner's data, and stays."""
-    path = store.files.upload(upload.id)
-    if offset(store, upload) == upload.length:
-        return None
-    return (path.stat().st_mtime if path.exists() else upload.created_at) + store.settings.abandoned_after_seconds
+def expires_at(store: Store, upload: UploadRow) -> float:
+    """Counted from its last byte. A finished upload waits longer, since only its description is missing."""
+    path, settings = store.files.upload(upload.id), store.settings
+    try:
+        last_byte = path.stat().st_mtime
+    except FileNotFoundError:
+        last_byte = upload.created_at
+    if offset(store, upload) < upload.length:
+        return last_byte + settings.abandoned_after_seconds
+    days = min(settings.unread_upload_days, settings.retention_days or inf)
+    return max(last_byte, upload.kept_from) + days * 86_400
 
 
 def document(store: Store, upload: UploadRow) -> UploadDocument:
@@ -69,6 +76,7 @@ def document(store: Store, upload: UploadRow) -> UploadDocument:
         length=upload.length,
         offset=offset(store, upload),
         created_at=moment(upload.created_at),
+        expires_at=moment(min(expires_at(store, upload), _LAST_DATE)),
     )
 
 

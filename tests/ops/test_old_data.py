@@ -100,3 +100,15 @@ def test_an_upload_goes_on(alice):
     http.patch(f"/v1/uploads/{upload.id}", content=rest, headers=headers).raise_for_status()
     request = {"upload": upload.id, "description": {"dt": DT, "names": [*fields()]}}
     assert http.post("/v1/datasets/import", json=request).json()["sha256"] == mapped.document.sha256
+
+
+def test_old_jobs_are_found_and_join_a_campaign(alice):
+    client, http = alice
+    assert [job["name"] for job in http.get("/v1/jobs?q=SUCCEED").json()["items"]] == ["succeeded"]
+    old = job_named(client, "succeeded").id
+    http.patch(f"/v1/jobs/{old}", json={"tags": ["old"]}).raise_for_status()
+    http.post(f"/v1/jobs/{old}/rerun", json={"name": "again"}, headers={"Prefer": "wait=120"}).raise_for_status()
+    before, after = http.get("/v1/table?tag=old").json()["items"]
+    assert (before["frequency"], "Run the job again" in before["note"]) == (None, True)
+    assert before["rrmse_mean"] < 1e-6
+    assert round(after["frequency"]) in (50, 150)

@@ -14,12 +14,13 @@ from sqlalchemy import event, select, text, update
 from hhodmd_engine import Description, HhodmdError
 from hhodmd_store import datasets, health, housekeeping, intake, jobs, leases, sketches, uploads, users
 from hhodmd_store.access import Idempotency
-from hhodmd_store.documents import JobRequest
+from hhodmd_store.documents import ImportRequest, JobRequest, LiveRequest
 from hhodmd_store.memory_pool import MemoryPool
 from hhodmd_store.problems import Refusal, problem
 from hhodmd_store.settings import Settings
 from hhodmd_store.store import Store
-from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow, WorkerRow
+from hhodmd_store.tables import DatasetRow, JobRow, Row, TrashRow, UploadRow, WorkerRow
+from hhodmd_store.together import together
 from tests.server.conftest import stored_files
 from tests.server.running import npy
 from tests.support import wave
@@ -254,3 +255,51 @@ def test_retention_removes_what_is_old_and_not_in_use(store):
     assert not store.files.dataset(old).exists()
     with pytest.raises(Refusal):
         jobs.get(store, "alice", done)
+
+
+def test_an_upload_that_nobody_imports_expires(store):
+    users.add_user(store, "alice")
+    upload = uploads.create(store, "alice", 0, "a", "")
+    assert uploads.document(store, upload).expires_at.timestamp() == pytest.approx(time.time() + 7 * DAY, abs=600)
+    os.utime(store.files.upload(upload.id), (0, time.time() - 8 * DAY))
+    for kept_from, left in ((time.time(), 1), (0, 0)):  # first as just after an upgrade
+        change(store, UploadRow, kept_from=kept_from)
+        housekeeping.tidy(store)
+        assert len(uploads.page(store, "alice", cursor=None, limit=9).rows) == left
+    assert not store.files.upload(upload.id).exists()
+
+
+@pytest.mark.parametrize(
+    ("asked", "digest"),
+    [
+        (
+            JobRequest(dataset="a", spec={"d": 3, "snapshots": [1, 50]}, name="é", tags=[]),
+            "d3ee4c288c4271fb60f4987f1cb77cceef4bf3b856e5a6daaf1f816253ec696e",
+        ),
+        (
+            LiveRequest(shape=[2, 3], description={"dt": 1e-3, "names": ["T", "é"]}),
+            "9dc798774c625bfc1c278d1e25e7410067a0e6e125820183154d70614c18d8c8",
+        ),
+        (
+            ImportRequest(upload="a", description={"times": [0, 1e-7]}),
+            "dfa43cdbd0c8f0bb5bf86809b5f14a8a672d3f141e9c0014b63b4ffef425fe22",
+        ),
+    ],
+)
+def test_a_request_has_the_digest_that_the_first_release_stored(asked, digest):
+    assert Idempotency.of("key", asked).request_digest == digest
+
+
+def test_later_fields_tell_requests_apart():
+    asked = [{}, {"tags": ["a"]}, {"parameters": {"a": 1}}, {"spec": {"track": True}}, {"spec": {"clusters": 2}}]
+    asked += [{"spec": {"snapshots": [0.0, end]}} for end in (1.0, 2.0)]
+    assert len({Idempotency.of("key", JobRequest(dataset="a", **each)) for each in asked}) == len(asked)
+
+
+def test_what_stays_together_is_bounded_for_thousands_of_variables():
+    names = [f"v{number}" for number in range(10_000)]
+    runs = [[names[:5000], *(names[5000 + first :: count] for first in range(count))] for count in (100, 99)]
+    found = together([*runs, [], [["other"], ["another"]]])
+    assert (found.runs, found.groups[0].size, len(found.groups[0].variables)) == (3, 5000, 100)
+    assert (len(found.groups), len(found.shares), found.omitted) == (100, 100, 10_002 - 5099)
+    assert together([[["a"], ["b"]], [["c", "d"]]]).shares == [[1, None, None], [None, 1, 0], [None, 0, 1]]

@@ -15,6 +15,7 @@ from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_store.child_limits import cap_memory, die_with_parent, is_at_memory_cap
 from hhodmd_store.files import RESULT, remove, sync_tree
+from hhodmd_store.findings import findings_of
 from hhodmd_store.problems import Problem, explain, is_host_trouble, problem
 from hhodmd_store.sources import Source
 
@@ -44,7 +45,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Done:
-    info: dict[str, Any] | None  # of a conversion
+    info: dict[str, Any]  # how a conversion read its file, or the findings of an analysis
 
 
 @dataclass(frozen=True)
@@ -96,20 +97,20 @@ def _failure(error: Exception) -> Report:
 def _perform(work: Work, progress: Progress) -> Done:
     remove(work.folder)  # a restored backup may hold what an attempt of this number had begun
     work.folder.mkdir(parents=True, exist_ok=True)
-    info = None
     if work.spec is None:
         read = work.source.prepare(work.folder, work.source.description(), limits=work.limits, progress=progress)
         info = read.model_dump(mode="json")
     else:
-        _analyse(work, work.spec, progress)
+        info = _analyse(work, work.spec, progress)
     sync_tree(work.folder)
     return Done(info)
 
 
-def _analyse(work: Work, spec: Spec, progress: Progress) -> None:
+def _analyse(work: Work, spec: Spec, progress: Progress) -> dict[str, Any]:
     dataset = work.source.open()
     result = analyze(
         dataset, spec, resources=work.resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
     )
     result.save(work.folder / RESULT, lambda _, share: progress("saving", 1 - (1 - _ANALYSIS_SHARE) * (1 - share)))
     work.source.open()  # refuses values that were rewritten while they were read
+    return findings_of(result.summary())

@@ -18,8 +18,10 @@ from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_service.waiting import Wait, WaitPreference
 from hhodmd_store import datasets, intake, quotas, uploads
 from hhodmd_store.access import Idempotency
-from hhodmd_store.documents import DatasetDocument, ImportRequest, Label, Page, Sharing
+from hhodmd_store.digests import stable_json
+from hhodmd_store.documents import DatasetDocument, ImportRequest, Page, Sharing
 from hhodmd_store.files import SOURCE
+from hhodmd_store.labels import Label
 from hhodmd_store.problems import Problem, refusal
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
@@ -62,7 +64,7 @@ async def upload_dataset(
         with (staged / SOURCE).open("wb", buffering=0) as file:
             sha256 = await receive(request, file, allowance.require_disk, allowance.require_upload)
         dataset = DatasetRow(owner=user, shared=shared, filename=filename, sha256=sha256)
-        idempotency = Idempotency.of(key, json.dumps([sha256, filename, shared, description.model_dump_json()]))
+        idempotency = Idempotency.of(key, json.dumps([sha256, filename, shared, stable_json(description).decode()]))
         stored = await run_in_threadpool(intake.admit, store, dataset, staged, description, idempotency)
     return await _answer(store, stored, wait, response, is_new=stored is dataset)
 

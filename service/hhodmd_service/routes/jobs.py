@@ -8,14 +8,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from hhodmd_engine.schema.errors import HhodmdError
-from hhodmd_service.depends import Id, IdempotencyKey, StoreDep, User, VisibleJob
+from hhodmd_service.depends import Id, IdempotencyKey, SearchText, StoreDep, User, VisibleJob
 from hhodmd_service.errors import documented
 from hhodmd_service.paging import Paging
 from hhodmd_service.query import EXACT_QUERY
-from hhodmd_service.waiting import Wait, pause
+from hhodmd_service.waiting import Wait, WaitPreference, pause
 from hhodmd_store import jobs
 from hhodmd_store.database import OUTAGES
-from hhodmd_store.documents import ACTIVE, JobDocument, JobRequest, JobStatus, Label, Page, Sharing
+from hhodmd_store.documents import ACTIVE, JobChange, JobDocument, JobRequest, JobStatus, Page, RerunRequest
+from hhodmd_store.labels import MAX_TAGS, Key, Label
+from hhodmd_store.store import Store
+from hhodmd_store.tables import JobRow
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=EXACT_QUERY)
 
@@ -28,8 +31,27 @@ async def submit_job(
 ) -> JobDocument:
     """A spec that does not fit its data is refused here or, if the dataset is still converting, fails the job."""
     job = await run_in_threadpool(jobs.submit, store, user, body, key)
+    return await _accepted(store, job, wait, response)
+
+
+@router.post("/{job_id}/rerun", status_code=202, responses=documented(403, 404, 409, 413, 422, 507))
+async def rerun_job(
+    job_id: Id,
+    response: Response,
+    store: StoreDep,
+    user: User,
+    wait: Wait,
+    body: RerunRequest | None = None,
+    key: IdempotencyKey = None,
+) -> JobDocument:
+    """A new job on the same data, as this one was or with what the body changes. This one stays as it is."""
+    job = await run_in_threadpool(jobs.rerun, store, user, job_id, body or RerunRequest(), key)
+    return await _accepted(store, job, wait, response)
+
+
+async def _accepted(store: Store, job: JobRow, wait: WaitPreference, response: Response) -> JobDocument:
     response.headers["Location"] = f"{router.prefix}/{job.id}"
-    return (await wait.settled(job, partial(jobs.get, store, user, job.id))).document()
+    return (await wait.settled(job, partial(jobs.get, store, job.owner, job.id))).document()
 
 
 @router.get("", responses=documented(422))
@@ -39,9 +61,16 @@ def list_jobs(
     pager: Paging,
     status: JobStatus | None = None,
     dataset: Annotated[Label | None, Query(description="Only the jobs on this dataset.")] = None,
+    q: SearchText = None,
+    tag: Annotated[
+        list[Key] | None,
+        Query(max_length=MAX_TAGS, description="Only the jobs with this tag; repeat it for all of several."),
+    ] = None,
 ) -> Page[JobDocument]:
     """Your own, and those that others share."""
-    found = jobs.page(store, user, cursor=pager.cursor, limit=pager.limit, status=status, dataset=dataset)
+    found = jobs.page(
+        store, user, cursor=pager.cursor, limit=pager.limit, status=status, dataset=dataset, text=q, tags=tag or ()
+    )
     return pager.page([row.document() for row in found.rows], found.older)
 
 
@@ -51,9 +80,9 @@ async def get_job(job: VisibleJob, store: StoreDep, user: User, wait: Wait) -> J
 
 
 @router.patch("/{job_id}", responses=documented(403, 404, 413, 422))
-def share_job(job_id: Id, body: Sharing, store: StoreDep, user: User) -> JobDocument:
-    """Sharing a job shares its result, and not its dataset."""
-    return jobs.share(store, user, job_id, body.shared).document()
+def change_job(job_id: Id, body: JobChange, store: StoreDep, user: User) -> JobDocument:
+    """Rename, tag or share it, in any state. Sharing a job shares its result, and not its dataset."""
+    return jobs.change(store, user, job_id, body).document()
 
 
 @router.post("/{job_id}/cancel", responses=documented(403, 404, 422))

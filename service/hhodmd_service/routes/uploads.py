@@ -15,7 +15,8 @@ from hhodmd_service.middleware import TUS_VERSION
 from hhodmd_service.paging import Paging
 from hhodmd_service.receiving import RAW_BODY, receive
 from hhodmd_store import quotas, uploads
-from hhodmd_store.documents import Label, Page, UploadDocument
+from hhodmd_store.documents import Page, UploadDocument
+from hhodmd_store.labels import Label
 from hhodmd_store.problems import refusal
 from hhodmd_store.store import Store
 from hhodmd_store.tables import UploadRow
@@ -91,7 +92,7 @@ async def create_upload(
 
 @router.get("", responses=documented(422))
 def list_uploads(store: StoreDep, user: User, pager: Paging) -> Page[UploadDocument]:
-    """Your uploads that have not become datasets."""
+    """Your uploads that have not become datasets. Where offset is length, the file only waits to be imported."""
     found = uploads.page(store, user, cursor=pager.cursor, limit=pager.limit)
     return pager.page([uploads.document(store, row) for row in found.rows], found.older)
 
@@ -152,9 +153,11 @@ async def _append(request: Request, store: Store, upload: UploadRow, start: int)
 
 
 def _state(store: Store, upload: UploadRow) -> dict[str, str]:
-    expiry = uploads.expires_at(store, upload)
-    expires = {} if expiry is None else {"Upload-Expires": formatdate(expiry, usegmt=True)}
-    return {"Upload-Offset": str(uploads.offset(store, upload))} | expires
+    offset = uploads.offset(store, upload)
+    state = {"Upload-Offset": str(offset)}
+    if offset < upload.length:  # tus tells only of an unfinished upload
+        state["Upload-Expires"] = formatdate(uploads.expires_at(store, upload), usegmt=True)
+    return state
 
 
 def _filename(metadata: str) -> str:

@@ -1,0 +1,62 @@
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from hhodmd_service.campaign_csv import as_csv
+from hhodmd_service.depends import SearchText, StoreDep, User
+from hhodmd_service.errors import documented
+from hhodmd_service.query import EXACT_QUERY
+from hhodmd_store import campaigns, search
+from hhodmd_store.campaign_documents import Campaign, TagList
+from hhodmd_store.documents import JobStatus
+from hhodmd_store.labels import MAX_TAGS, Key
+
+router = APIRouter(prefix="/v1", tags=["campaigns"], dependencies=EXACT_QUERY)
+
+_CSV = "text/csv"
+_CSV_RESPONSE: dict[int | str, dict[str, Any]] = {200: {"content": {_CSV: {"schema": {"type": "string"}}}}}
+
+
+def _campaign(
+    store: StoreDep,
+    user: User,
+    tag: Annotated[
+        list[Key], Query(max_length=MAX_TAGS, description="Repeat it for the jobs with all.", examples=[["wake"]])
+    ],
+    q: SearchText = None,
+    status: JobStatus | None = None,
+) -> Campaign:
+    return campaigns.table(store, user, search.Search(tags=tag, text=q, status=status))
+
+
+TaggedRuns = Annotated[Campaign, Depends(_campaign)]
+
+
+@router.get("/tags", responses=documented(422))
+def list_tags(store: StoreDep, user: User, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000) -> TagList:
+    """Of your own jobs, and of those that others share."""
+    return search.tags(store, user, limit=limit)
+
+
+@router.get("/table", response_model=Campaign, responses=_CSV_RESPONSE | documented(422))
+def get_table(
+    request: Request,
+    campaign: TaggedRuns,
+    form: Annotated[
+        Literal["json", "csv"] | None, Query(alias="format", description="Default: json, unless Accept is text/csv.")
+    ] = None,
+) -> Response:
+    """Each run's parameters, leading oscillation and errors; and which variables stay clustered together."""
+    wants_csv = form == "csv" if form else request.headers.get("accept", "").lower().startswith(_CSV)
+    response = (
+        get_table_csv(campaign) if wants_csv else Response(campaign.model_dump_json(), media_type="application/json")
+    )
+    response.headers["Vary"] = "Accept"
+    return response
+
+
+@router.get("/table.csv", response_class=Response, responses=_CSV_RESPONSE | documented(422))
+def get_table_csv(campaign: TaggedRuns) -> Response:
+    """The same runs, with a column for each parameter."""
+    attachment = {"Content-Disposition": 'attachment; filename="table.csv"'}
+    return Response(as_csv(campaign), headers=attachment, media_type=_CSV)
