@@ -8,7 +8,19 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import Bench, isolated
 from benchmarks.table import HEADER, print_rows
 
-BENCHMARKS = ["engine", "interfaces", "web", "shapes", "accuracy", "truth", "readers", "server", "routes", "scale"]
+BENCHMARKS = [
+    "engine",
+    "interfaces",
+    "web",
+    "shapes",
+    "accuracy",
+    "truth",
+    "readers",
+    "server",
+    "routes",
+    "scale",
+    "campaigns",
+]
 
 
 def main() -> None:

@@ -3,17 +3,29 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from hhodmd import payload, tus
-from hhodmd.connection import Connection, route
+from hhodmd.connection import Connection, present, route
 from hhodmd.datasets import RemoteDataset, described, imported
 from hhodmd.discovery import locate
-from hhodmd.jobs import Job
-from hhodmd.progress import Progress, reporting
+from hhodmd.downloads import download, file_in
+from hhodmd.jobs import Job, Parameters, Tags, label_fields, tag_list
+from hhodmd.progress import Progress, reporting, silent
 from hhodmd_engine.schema.errors import HhodmdError, validated
 from hhodmd_engine.schema.spec import Spec, split_options
-from hhodmd_store.documents import Account, DatasetDocument, JobDocument, JobStatus, LiveRequest, Page, UploadDocument
+from hhodmd_store.campaign_documents import Campaign, TagList
+from hhodmd_store.documents import (
+    Account,
+    DatasetDocument,
+    JobDocument,
+    JobLabels,
+    JobStatus,
+    LiveRequest,
+    Page,
+    UploadDocument,
+)
 from hhodmd_store.problems import Refusal
 
 if TYPE_CHECKING:
@@ -73,6 +85,8 @@ class Client:
         spec: Spec | None = None,
         *,
         label: str | None = None,
+        tags: Tags = (),
+        parameters: Parameters | None = None,
         shared: bool = False,
         webhook: str | None = None,
         progress: Progress | bool = False,
@@ -80,12 +94,13 @@ class Client:
     ) -> Job:
         """Queue an analysis of an array, a file, a folder or a dataset. `options`: fields of Spec and Description."""
         spec, description = split_options(spec, options)
+        validated(JobLabels, label_fields(label, tags, parameters))  # before a long upload
         if not isinstance(data, RemoteDataset):
             dataset = self.upload(data, shared=shared, progress=progress, wait=False, **description)
         else:
             dataset = data.reread(shared=shared, wait=False, **description) if description else data
         try:
-            return dataset.submit(spec, label=label, shared=shared, webhook=webhook)
+            return dataset.submit(spec, label=label, tags=tags, parameters=parameters, shared=shared, webhook=webhook)
         except HhodmdError as error:
             if dataset is not data and dataset.document.size < tus.WORTH_KEEPING_BYTES:
                 with suppress(HhodmdError):
@@ -149,10 +164,30 @@ class Client:
     def job(self, job_id: str) -> Job:
         return Job(self._connection, self._connection.fetch(JobDocument, route("jobs", job_id)))
 
-    def jobs(self, *, status: JobStatus | None = None, dataset: str | None = None) -> Iterator[Job]:
-        """The user's own and those that others share, newest first."""
-        documents = self._connection.pages(Page[JobDocument], "/v1/jobs", status=status, dataset=dataset)
+    def jobs(
+        self, *, status: JobStatus | None = None, dataset: str | None = None, search: str | None = None, tag: Tags = ()
+    ) -> Iterator[Job]:
+        """The user's own and those that others share, newest first. `search` is text in a name, tag or parameter."""
+        documents = self._connection.pages(
+            Page[JobDocument], "/v1/jobs", dataset=dataset, **_matching(tag, search, status)
+        )
         return (Job(self._connection, document) for document in documents)
+
+    def tags(self) -> dict[str, int]:
+        """How many of those jobs have each tag, for the 10,000 tags used last."""
+        found = self._connection.fetch(TagList, "/v1/tags", params={"limit": 10_000})
+        return {each.tag: each.count for each in found.items}
+
+    def table(self, tag: Tags, *, search: str | None = None, status: JobStatus | None = None) -> Campaign:
+        """The jobs with this tag, or with all of several: their parameters, leading oscillations and errors."""
+        return self._connection.fetch(Campaign, "/v1/table", params=_matching(tag, search, status))
+
+    def save_table(
+        self, tag: Tags, path: str | PathLike[str], *, search: str | None = None, status: JobStatus | None = None
+    ) -> Path:
+        """The same as CSV, to a file or into a folder."""
+        target = file_in(path, "table.csv")
+        return download(self._connection, "/v1/table.csv", target, silent, **_matching(tag, search, status))
 
     def uploads(self) -> Iterator[UploadDocument]:
         """Files that were sent in part, or refused, and wait for another try."""
@@ -177,6 +212,10 @@ class Client:
             else:
                 upload.abandon()
             raise
+
+
+def _matching(tag: Tags, search: str | None, status: JobStatus | None) -> dict[str, Any]:
+    return present({"tag": tag_list(tag) or None, "q": search, "status": status})
 
 
 def _payload(data: Data, options: dict[str, Any]) -> payload.Payload:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hhodmd.connection import Connection
 from hhodmd.handle import Handle
-from hhodmd.jobs import Job
+from hhodmd.jobs import Job, Parameters, Tags, analysis_only, label_fields
 from hhodmd.progress import Progress
 from hhodmd_engine.schema.description import DatasetInfo, Description
-from hhodmd_engine.schema.errors import SpecError, listing, validated
-from hhodmd_engine.schema.spec import Spec, split_options
+from hhodmd_engine.schema.errors import validated
+from hhodmd_engine.schema.spec import Spec
 from hhodmd_engine.text import notebook, overview
 from hhodmd_store.documents import DatasetDocument, ImportRequest, JobDocument, JobRequest
 
@@ -36,18 +36,15 @@ class RemoteDataset(Handle[DatasetDocument]):
         spec: Spec | None = None,
         *,
         label: str | None = None,
+        tags: Tags = (),
+        parameters: Parameters | None = None,
         shared: bool = False,
         webhook: str | None = None,
         **options: Any,
     ) -> Job:
         """Queue an analysis. `options` are fields of Spec."""
-        spec, description = split_options(spec, options)
-        if description:
-            raise SpecError(
-                f"A dataset is already described. Give {listing(description)} to reread() instead.",
-                next(iter(description)),
-            )
-        fields = {"dataset": self.id, "spec": spec, "name": label, "shared": shared, "webhook": webhook}
+        fields = {"dataset": self.id, "spec": analysis_only(spec, options), "shared": shared, "webhook": webhook}
+        fields |= label_fields(label, tags or None, parameters or None)
         return Job(self._connection, self._connection.create(JobDocument, "/v1/jobs", validated(JobRequest, fields)))
 
     def reread(self, *, shared: bool = False, wait: bool = True, **options: Any) -> "RemoteDataset":

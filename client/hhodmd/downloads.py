@@ -1,5 +1,6 @@
 """Files from a server."""
 
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -9,6 +10,11 @@ import httpx
 from hhodmd.connection import SLOW_ANSWER, Connection
 from hhodmd.progress import Progress
 from hhodmd_engine.schema.errors import SpecError
+
+
+def file_in(path: str | PathLike[str], name: str) -> Path:
+    """The path itself or, if that is a folder, the file of this name in it."""
+    return Path(path, name) if Path(path).is_dir() else Path(path)
 
 
 def download(

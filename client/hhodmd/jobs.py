@@ -1,24 +1,31 @@
 """An analysis on a server."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from hhodmd.connection import segment
-from hhodmd.downloads import download
+from hhodmd.downloads import download, file_in
 from hhodmd.errors import JobCancelled
 from hhodmd.handle import Handle
 from hhodmd.progress import Progress, reporting, silent
 from hhodmd_engine.exports import ExportOptions
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.catalogue import figure_format
-from hhodmd_engine.schema.errors import validated
+from hhodmd_engine.schema.errors import SpecError, listing, validated
+from hhodmd_engine.schema.spec import Spec, split_options
 from hhodmd_engine.schema.summary import Summary
 from hhodmd_engine.text import notebook
-from hhodmd_store.documents import JobDocument
+from hhodmd_store.documents import JobChange, JobDocument, RerunRequest
+from hhodmd_store.labels import Value, spelled
 
 if TYPE_CHECKING:
     from hhodmd.result import RemoteResult
+
+
+Tags = str | Sequence[str]
+Parameters = Mapping[str, Value]
 
 
 class Job(Handle[JobDocument]):
@@ -42,23 +49,50 @@ class Job(Handle[JobDocument]):
         self.document = self._connection.fetch(JobDocument, f"{self._path}/cancel", "POST")
         return self
 
+    def update(
+        self, *, label: str | None = None, tags: Tags | None = None, parameters: Parameters | None = None
+    ) -> Self:
+        """Replace what is given, and keep the rest. An empty label removes the name."""
+        change = validated(JobChange, label_fields(label, tags, parameters)).model_dump(exclude_unset=True)
+        self.document = self._connection.fetch(JobDocument, self._path, "PATCH", json=change)
+        return self
+
+    def rerun(
+        self,
+        spec: Spec | None = None,
+        *,
+        label: str | None = None,
+        tags: Tags | None = None,
+        parameters: Parameters | None = None,
+        **options: Any,
+    ) -> "Job":
+        """A new job on the same data, as this one was. `options` change fields of its spec; `spec` replaces it."""
+        fields = label_fields(label, tags, parameters)
+        if spec is not None:
+            fields["spec"] = analysis_only(spec, options)
+        elif options:  # the server lays them over the spec as it was given, which the document does not tell
+            checked = analysis_only(None, {"refine": self.document.spec.refine} | options)
+            fields["changes"] = checked.model_dump(mode="json", include=set(options))
+        request = validated(RerunRequest, fields)
+        return Job(self._connection, self._connection.create(JobDocument, f"{self._path}/rerun", request))
+
     def download(self, path: str | PathLike[str], *, progress: Progress | bool = False) -> Path:
         """Save the whole result, for `hhodmd_engine.load` or plain NumPy, to a file or into a folder."""
-        target = _file(path, "result.npz")
+        target = file_in(path, "result.npz")
         with reporting(progress) as report:
             return download(self._connection, f"{self._path}/result.npz", target, report, resumable=True)
 
     def figure(self, kind: str, path: str | PathLike[str], **options: Any) -> Path:
         """Have the server draw a figure, in the format of the path's ending. `options`: fields of FigureOptions."""
         query = validated(FigureOptions, options).model_dump(exclude_unset=True, exclude_none=True)
-        target = _file(path, f"{kind}.{figure_format(kind, None)}")
+        target = file_in(path, f"{kind}.{figure_format(kind, None)}")
         query["format"] = figure_format(kind, target.suffix.lower().removeprefix("."))
         return download(self._connection, f"{self._path}/figures/{segment(kind)}", target, silent, **query)
 
     def export(self, name: str, path: str | PathLike[str], **options: Any) -> Path:
         """Have the server write an export, to a file or into a folder. `options`: fields of ExportOptions."""
         query = validated(ExportOptions, options).model_dump(exclude_unset=True, exclude_none=True)
-        return download(self._connection, f"{self._path}/exports/{segment(name)}", _file(path, name), silent, **query)
+        return download(self._connection, f"{self._path}/exports/{segment(name)}", file_in(path, name), silent, **query)
 
     def facts(self) -> dict[str, str]:
         job, work = self.document, self._work()
@@ -68,6 +102,8 @@ class Job(Handle[JobDocument]):
             "Dataset": f"{job.dataset} ({job.filename})",
             "Page": self.url,
         }
+        facts |= {"Tags": ", ".join(job.tags)} if job.tags else {}
+        facts |= {"Parameters": ", ".join(spelled(job.parameters))} if job.parameters else {}
         facts |= {"Shared by": job.owner} if job.shared else {}
         return facts | ({"Error": job.error.detail} if job.error else {})
 
@@ -79,5 +115,26 @@ class Job(Handle[JobDocument]):
         return None if job.finished else (job.stage or job.status, job.progress)
 
 
-def _file(path: str | PathLike[str], name: str) -> Path:
-    return Path(path, name) if Path(path).is_dir() else Path(path)
+def analysis_only(spec: Spec | None, options: dict[str, Any]) -> Spec:
+    """The spec with its options applied, for data that are on the server already."""
+    spec, description = split_options(spec, options)
+    if description:
+        raise SpecError(
+            f"A dataset is already described. Give {listing(description)} to reread() instead.", next(iter(description))
+        )
+    return spec
+
+
+def label_fields(label: str | None, tags: Tags | None, parameters: Parameters | None) -> dict[str, Any]:
+    """Those that were given, as a request names them. What is of the wrong kind is left for its model to refuse."""
+    fields: dict[str, Any] = {} if label is None else {"name": label or None}
+    if tags is not None:
+        fields["tags"] = tag_list(tags)
+    if parameters is not None:
+        fields["parameters"] = dict(parameters) if isinstance(parameters, Mapping) else parameters
+    return fields
+
+
+def tag_list(tags: Tags) -> list[str]:
+    """One tag may stand for a list of one."""
+    return list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum { VARIABLES = 2, NY = 16, NX = 32, STEPS = 100, BATCH = 20, ID_SIZE = 33 };
-static const double DT = 1e-3, TWO_PI = 6.283185307179586;
+static const double DT = 1e-3, FORCING = 20, TWO_PI = 6.283185307179586;
 typedef double Snapshot[VARIABLES][NY][NX];
 
 /* The shell reads the address and the key from the environment, and keeps the key off every command line. */
@@ -56,7 +56,7 @@ static bool put_snapshots(const char *dataset, int first, Snapshot *snapshots, s
 static void advance(Snapshot state, double t) {
     for (int j = 0; j < NY; j++)
         for (int i = 0; i < NX; i++) {
-            double phase = TWO_PI * ((double)i / NX - 20 * t), profile = sin(TWO_PI * (j + 0.5) / (2 * NY));
+            double phase = TWO_PI * ((double)i / NX - FORCING * t), profile = sin(TWO_PI * (j + 0.5) / (2 * NY));
             state[0][j][i] = 1200 + 400 * profile * cos(phase);
             state[1][j][i] = 1e-3 * profile * (2 + sin(phase) + 0.5 * cos(2 * phase));
         }
@@ -83,7 +83,9 @@ int main(void) {
     if (!streaming) return 1;
 
     snprintf(path, sizeof path, "/v1/datasets/%s/seal?count=%d", dataset, STEPS);
-    snprintf(json, sizeof json, "{\"dataset\": \"%s\"}", dataset);
+    /* The tag and the parameters put this run in the table of its campaign. */
+    snprintf(json, sizeof json, "{\"dataset\": \"%s\", \"tags\": [\"toy\"], \"parameters\": {\"forcing\": %.17g}}",
+             dataset, FORCING);
     if (!post(path, "", dataset) || !post("/v1/jobs", json, job)) return 1;
     puts(job);
     return 0;

@@ -5,9 +5,11 @@
 #   submit.sh flame.npy 'dt=0.001&names=T,OH' '{"d": 10}' results
 #
 # QUERY says how to read the file, as in a URL. With FOLDER, wait and fetch the results into it.
+# For a campaign, set HHODMD_TAGS='["wake"]' and HHODMD_PARAMETERS='{"Re": 66}', both in JSON.
 set -eu
 : "${HHODMD_URL:?set it to the address of the server}" "${HHODMD_API_KEY:?set it to your key}"
 file=${1:?give a file} query=${2-} spec=${3:-"{}"} folder=${4-}
+tags=${HHODMD_TAGS:-"[]"} parameters=${HHODMD_PARAMETERS:-"{}"}
 
 reply=$(mktemp)
 trap 'rm -f "$reply"' EXIT
@@ -45,7 +47,7 @@ fetch() {
 
 name=$(printf '%s' "${file##*/}" | tr -c 'A-Za-z0-9._-' _)
 call "/v1/datasets?filename=$name&$query" --request POST --upload-file "$file" --header "Idempotency-Key: $run"
-call /v1/jobs --data "{\"dataset\": \"$(field id)\", \"spec\": $spec}" \
+call /v1/jobs --data "{\"dataset\": \"$(field id)\", \"spec\": $spec, \"tags\": $tags, \"parameters\": $parameters}" \
     --header 'Content-Type: application/json' --header "Idempotency-Key: $run"
 job=$(field id)
 echo "$job"

@@ -9,7 +9,7 @@ from hhodmd_engine.data.timeline import Timeline
 from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import SPILL_BYTES, WORKING_COPIES, Resources
-from hhodmd_engine.schema.errors import DataError, SpecError, listing, unknown_variable
+from hhodmd_engine.schema.errors import DataError, SpecError, known_variable, listing
 from hhodmd_engine.schema.spec import Spec
 
 _BASE_BYTES = 64 * 2**20
@@ -93,10 +93,7 @@ def too_many_clusters(clusters: int | None, variables: int) -> SpecError:
 def _chosen_names(dataset: Dataset, spec: Spec) -> list[str]:
     if spec.variables is None:
         return dataset.names
-    uses = Counter(spec.variables)
-    for name in uses:
-        if name not in dataset.rows:
-            raise unknown_variable(name, dataset.names, "variables")
+    uses = Counter(known_variable(name, dataset.rows, "variables") for name in spec.variables)
     if repeated := [name for name, count in uses.items() if count > 1]:
         raise SpecError(f"variables lists {listing(repeated)} more than once. Name each once.", "variables")
     return [name for name in dataset.names if name in uses]

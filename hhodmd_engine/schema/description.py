@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from hhodmd_engine.schema.options import Options
+
 MAX_AXES = 8
 MAX_VARIABLES = 10_000
 _MOST_NUMBERS_RECORDED = 100
@@ -20,7 +22,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Numbers = Annotated[list[float], _FAIL_FAST, FROM_NUMPY]
 
 
-class Description(BaseModel):
+class Description(Options):
     """How to read an array or a file. It overrides what the file says, but must agree with the times stated there."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -1,12 +1,18 @@
 """The engine's errors. Each message says what was given, why it fails and what to try; every interface shows it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from hhodmd_engine.schema.complaints import Complaint, wording
+
 Model = TypeVar("Model", bound=BaseModel)
+
+_ONE_QUOTED = "\"[^\"]*\"|'[^']*'|\u201c[^\u201d]*\u201d|\u2018[^\u2019]*\u2019"  # a phone curls what is typed
+_QUOTED = re.compile(rf"\s*(?:{_ONE_QUOTED})(?:\s*,\s*(?:{_ONE_QUOTED}))*\s*")
 
 
 class HhodmdError(ValueError):
@@ -45,20 +51,47 @@ def suggestion(given: str, known: Sequence[str]) -> str:
 
 
 def unknown_variable(name: str, known: Sequence[str], field: str = "variable") -> SpecError:
-    return SpecError(f"There is no variable {name!r}. {suggestion(name, known)}", field)
+    advice = "Leave out the quotes." if name != unquoted(name) in known else suggestion(name, known)
+    return SpecError(f"There is no variable {name!r}. {advice}", field)
 
 
-def validated(model: type[Model], options: Mapping[str, Any]) -> Model:
-    """`options` as a model, with pydantic's first complaint put as a SpecError."""
+def unquoted(text: str) -> str:
+    """Without the quotes in which a message showed it. Of "a","b" that is a,b."""
+    if not _QUOTED.fullmatch(text):
+        return text
+    return ",".join(quoted[1:-1] for quoted in re.findall(_ONE_QUOTED, text))
+
+
+def known_variable(name: str, known: Collection[str], field: str = "variable") -> str:
+    """The name as the data have it, though it may have been typed in quotes."""
+    for spelling in (name, unquoted(name)):
+        if spelling in known:
+            return spelling
+    raise unknown_variable(name, list(known), field)
+
+
+def validated(model: type[Model], options: Mapping[str, Any], *, strict: bool | None = None) -> Model:
+    """`options` as a model; or the first of their `mistakes` is raised."""
     try:
-        return model.model_validate(options)
+        return model.model_validate(options, strict=strict)
     except ValidationError as invalid:
-        problem = invalid.errors()[0]
-        if isinstance(cause := problem.get("ctx", {}).get("error"), HhodmdError):
-            raise cause from None
-        field = str(problem["loc"][0]) if problem["loc"] else model.__name__.lower()
-        if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
-            message = f"There is no option {field!r}. {suggestion(field, list(model.model_fields))}"
-        else:
-            message = f"{field}={problem['input']!r:.80} is not valid. {problem['msg']}."
-        raise SpecError(message, field) from None
+        raise mistakes(model, invalid)[0] from None
+
+
+def mistakes(model: type[BaseModel], invalid: ValidationError) -> list[HhodmdError]:
+    """One for each field at fault, with that field's name and a plain message."""
+    by_field: dict[str, list[Complaint]] = {}
+    for complaint in invalid.errors(include_url=False):
+        by_field.setdefault(str(next(iter(complaint["loc"]), model.__name__.lower())), []).append(complaint)
+    return [_mistake(model, field, complaints) for field, complaints in by_field.items()]
+
+
+def _mistake(model: type[BaseModel], field: str, complaints: list[Complaint]) -> HhodmdError:
+    first = complaints[0]
+    if isinstance(cause := first.get("ctx", {}).get("error"), HhodmdError):
+        return cause
+    if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+        return SpecError(f"There is no option {field!r:.80}. {suggestion(field, list(model.model_fields))}", field)
+    if first["type"] == "missing":
+        return SpecError(f"{field} is missing. Give it.", field)
+    return SpecError(wording(field, complaints), field)

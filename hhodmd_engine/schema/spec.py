@@ -1,5 +1,6 @@
 """What to compute. The HTTP body, the client and the command's options all come from this model."""
 
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from hhodmd_engine.schema.description import FROM_NUMPY, MAX_VARIABLES, Description, Name
 from hhodmd_engine.schema.errors import SpecError, suggestion, validated
+from hhodmd_engine.schema.options import Options
 
 Scaling = Literal["range", "auto", "pareto", "vast", "none"]
 Clustering = Literal["dynamics", "error"]
@@ -41,6 +43,9 @@ class Window(BaseModel):
 
 def _window(value: Any) -> Any:
     """A start or stop that is written with a decimal point makes both of them times."""
+    if isinstance(value, str) and value.count(":") in (1, 2):
+        with suppress(ValueError):
+            value = [_end(end.strip()) for end in value.split(":")]
     if isinstance(value, slice | range):
         value = (value.start, value.stop, value.step)
     if isinstance(value, list | tuple) and len(value) in (2, 3):
@@ -51,10 +56,26 @@ def _window(value: Any) -> Any:
     return value
 
 
-_WINDOW_FORMS = Window | Annotated[list[int | float | None], Field(min_length=2, max_length=3)]
+def _end(text: str) -> float | None:
+    return None if not text else int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
-class Spec(BaseModel):
+def _long_enough(track: Any) -> Any:
+    """Pydantic would take 1 for true, and 0 for false."""
+    if str(track) in ("0", "1", "0.0", "1.0"):
+        raise SpecError(
+            f"track={track} is too short a window. Give at least {SHORTEST_WINDOW} snapshots, or true or false.",
+            "track",
+        )
+    return track
+
+
+_WINDOW_FORMS = (
+    Window | Annotated[list[int | float | None], Field(min_length=2, max_length=3)] | Annotated[str, Field(pattern=":")]
+)
+
+
+class Spec(Options):
     """An analysis. Lists for scaling, d or svd_tol make it a sweep over every combination."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -103,7 +124,7 @@ class Spec(BaseModel):
         None,
         description="Analyse only these snapshots: start, stop and step. 2 is an index, and 2.0 a time.",
     )
-    track: bool | Annotated[int, Field(ge=SHORTEST_WINDOW, le=10**9)] = Field(
+    track: Annotated[bool | Annotated[int, Field(ge=SHORTEST_WINDOW, le=10**9)], BeforeValidator(_long_enough)] = Field(
         False,
         description="Follow the oscillations over sliding windows of so many snapshots; true chooses how many.",
     )

@@ -1,6 +1,7 @@
 """Every error leaves as a problem document."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from hhodmd_engine.schema.complaints import Complaint, wording
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import database
 from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, is_host_trouble, problem
@@ -59,7 +61,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return respond(_invalid(error.errors()[0]))
+        return respond(_invalid(error.errors()))
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
@@ -80,14 +82,14 @@ def _allow(request: Request) -> dict[str, str]:
     return {"Allow": ", ".join(methods).upper()} if methods else {}
 
 
-def _invalid(complaint: dict[str, Any]) -> Problem:
+def _invalid(complaints: Sequence[Complaint]) -> Problem:
+    complaint = complaints[0]
     context, (place, *path) = complaint.get("ctx", {}), complaint["loc"]
     if known := explain(context.get("error")):
         return known
     if complaint["type"] == "json_invalid":
         return problem("bad-request", f"The body is not JSON: {context['error']} at character {path[0]}.")
-    nested = len(path) > 1 and path[0] in ("spec", "description")
-    field = str(path[nested]) if path else place
+    field = str(path[0]) if path else place
     if complaint["type"] == "missing":
         return problem("invalid-option", f"The request has no {field}. Give it in the {place}.", field)
     if complaint["type"] == "extra_forbidden":
@@ -95,4 +97,5 @@ def _invalid(complaint: dict[str, Any]) -> Problem:
         return problem("invalid-option", f"There is no field {field!r} here. {hint}", field)
     if not path:
         return problem("invalid-option", "The body must be a JSON object, sent as application/json.", field)
-    return problem("invalid-option", f"{field}={complaint['input']!r:.80} is not valid. {complaint['msg']}.", field)
+    of_field = [each for each in complaints if each["loc"][:2] == complaint["loc"][:2]]
+    return problem("invalid-option", wording(field, of_field, depth=2), field)

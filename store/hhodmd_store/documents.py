@@ -31,7 +31,7 @@ def readable(size: int) -> str:
 
 def _checked(model: type[BaseModel], options: Any) -> BaseModel:
     validated(model, options)  # so that a mistake reads the same in every interface
-    return model.model_validate(options, strict=True)  # JSON has types: true is no count of delays
+    return validated(model, options, strict=True)  # JSON has types: true is no count of delays
 
 
 CheckedSpec = Annotated[Spec, BeforeValidator(partial(_checked, Spec))]
@@ -54,7 +54,11 @@ class JobRequest(BaseModel):
     parameters: Parameters = Field({}, description=_PARAMETERS)
 
 
-class _Relabelling(BaseModel):
+class JobLabels(BaseModel):
+    """What a job's owner may change at any time."""
+
+    model_config = ConfigDict(strict=True)
+
     name: Label | None = Field(None, description="A label for lists; null for none.")
     tags: Tags = Field(default_factory=list, description=f"{_TAGS} They replace all that it had.")
     parameters: Parameters = Field(default_factory=dict, description=f"{_PARAMETERS} They replace all that it had.")
@@ -64,7 +68,7 @@ class _Relabelling(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-class JobChange(_Relabelling):
+class JobChange(JobLabels):
     """What is left out stays as it is."""
 
     model_config = _request({"name": "Re 66", "tags": ["wake"], "parameters": {"Re": 66}})
@@ -76,7 +80,7 @@ class JobChange(_Relabelling):
         return self
 
 
-class RerunRequest(_Relabelling):
+class RerunRequest(JobLabels):
     """What is left out is as it was. Another user's job passes on neither its webhook nor its being shared."""
 
     model_config = _request({"changes": {"d": 20}})

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from hhodmd_engine.schema.description import FROM_NUMPY
 from hhodmd_engine.schema.errors import SpecError
@@ -18,12 +18,14 @@ PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 _EXACT_INTEGERS = 2**53  # JavaScript and spreadsheets round larger ones
 
 
-def _trimmed(value: Any) -> Any:
-    return value.strip() if isinstance(value, str) else value
+def _trimmed(key: str) -> str:
+    if not key.strip():
+        raise ValueError("Give text that is not blank.")
+    return key.strip()
 
 
 Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH, pattern=PRINTABLE)]
-Key = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH, pattern=PRINTABLE), BeforeValidator(_trimmed)]
+Key = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH, pattern=PRINTABLE), AfterValidator(_trimmed)]
 Value = int | float | str
 _CheckedValue = Annotated[
     Annotated[int, Field(strict=True, ge=-_EXACT_INTEGERS, le=_EXACT_INTEGERS)]

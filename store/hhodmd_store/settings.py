@@ -60,7 +60,7 @@ class Settings(BaseSettings):
     @classmethod
     def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         if key is not None and not re.fullmatch(r"\s*[!-~]([ -~]*[!-~])?\s*", key.get_secret_value()):
-            raise ValueError("a key is one line of ASCII characters, and not blank")
+            raise ValueError("Give one line of ASCII characters that is not blank.")
         return key
 
     @property

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from hhodmd_engine import load
+from hhodmd_store.labels import spelled
 from tests.client.flames import flame, leading_frequency
 from tests.readers.foam_case import write_case
 from tests.support import ROOT, require, wave
@@ -52,7 +53,9 @@ def test_the_curl_script_fetches_the_results(hook, curl, client, flame_file):
 
 
 def test_the_curl_script_can_leave_the_job_to_run(hook, curl, client, flame_file):
-    job_id = hook(HOOKS / "submit.sh", flame_file, "dt=0.001&names=T,OH").stdout.strip()
+    labels = {"HHODMD_TAGS": '["wake"]', "HHODMD_PARAMETERS": '{"Re": 66, "id": "a"}'}
+    job_id = hook(HOOKS / "submit.sh", flame_file, "dt=0.001&names=T,OH", **labels).stdout.strip()
+    assert [(run.job, run.parameters) for run in client.table("wake").items] == [(job_id, {"Re": 66, "id": "a"})]
     assert client.job(job_id).wait(60).names == ["T", "OH"]
 
 
@@ -65,18 +68,20 @@ def test_the_curl_script_passes_on_a_refusal_and_a_failure(hook, curl, flame_fil
     assert not Path("out").exists()
 
 
-def test_the_slurm_step_submits_what_the_solver_wrote(hook, client, flame_file):
+@pytest.mark.parametrize("parameters", [{}, {"Re": 66, "mesh": "very fine"}])
+def test_the_slurm_step_submits_what_the_solver_wrote(hook, client, flame_file, parameters):
     flame_file.rename("computed.npy")
     script(Path("bin/srun"), 'exec "$@"')
     script(Path("solver"), 'cp computed.npy "$1"')
     shutil.copy(HOOKS / "analysis.toml", ".")
-    done = hook("bash", HOOKS / "solve.sbatch", SLURM_JOB_NAME="flame", SLURM_JOB_ID="4711")
+    done = hook("bash", HOOKS / "solve.sbatch", *spelled(parameters), SLURM_JOB_NAME="flame", SLURM_JOB_ID="4711")
     job = client.job(done.stdout.split()[-1])
     assert job.document.name == "flame 4711"
+    assert (job.document.tags, job.document.parameters) == (["flame"], parameters)
     assert job.summary(60).spec.shape == [2, 4, 8, 150]
 
 
-def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
+def test_the_allrun_ending_analyses_the_case(hook, client, tmp_path):
     require(find_spec("pyvista"), "pyvista")
     edges, times = np.arange(13.0), 0.01 * np.arange(1, 21)
     case = write_case(tmp_path / "cavity", edges, times, {"T": 300 + wave(times, points=12).T})
@@ -85,7 +90,8 @@ def test_the_allrun_ending_analyses_the_case(hook, tmp_path):
         tmp_path / "foam/bin/tools/RunFunctions",
         'runApplication() { : > "log.$1"; }; getApplication() { echo icoFoam; }',
     )
-    hook(case / "Allrun", WM_PROJECT_DIR=str(tmp_path / "foam"))
+    hook(case / "Allrun", "--tag", "lid", "--parameter", "Re=66", WM_PROJECT_DIR=str(tmp_path / "foam"))
+    assert [run.parameters for run in client.table("lid").items] == [{"Re": 66}]
     result = load(tmp_path / "cavity.hhodmd/result.npz")
     assert np.prod(result.space) == 12
     assert leading_frequency(result.summary().model_dump()) == pytest.approx(10, rel=1e-3)
@@ -99,4 +105,5 @@ def test_the_c_solver_streams_its_snapshots(hook, curl, client):
     dataset = client.dataset(job.document.dataset)
     assert (dataset.status, dataset.document.shape) == ("ready", [2, 16, 32, 100])
     assert leading_frequency(job.summary(60).model_dump()) == pytest.approx(20)
+    assert [run.parameters for run in client.table("toy").items] == [{"forcing": 20}]
     assert "key" in hook("./stream", code=1, HHODMD_API_KEY="wrong").stderr

@@ -1,6 +1,8 @@
 """Gain and phase, and whether a run has settled, from the client and the command."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from hhodmd.cli.failure import ExitCode
 from hhodmd_engine import load
 from tests.figures.cases import LAGS, combustor
 from tests.manual import blocks, run_shell
+from tests.server.conftest import SLOW, noise
+from tests.server.running import eventually
 from tests.support import DT, wave
 
 READING = ["--dt", "0.001", "--names", "p,Q", "--units", "Pa,W", "--time-unit", "s"]
@@ -114,3 +118,12 @@ def test_the_window_grows_and_is_thinned_until_it_holds_enough_periods(client, h
     verdict = json.loads(hhodmd("settled", dataset.id, "--json").out)
     assert verdict["oscillation"]["frequency"] == pytest.approx(2, rel=1e-3)
     assert windows == [(-2000, 1), (pytest.approx(-5000, abs=5), 3)]
+
+
+def test_sigterm_leaves_no_job_behind(client):
+    dataset = client.upload(noise(), dt=DT)
+    slow = ["--snapshots", "0:", "--d", ",".join(map(str, SLOW["d"])), "--svd-tol", "1e-3,1e-4"]
+    with subprocess.Popen([sys.executable, "-m", "hhodmd", "settled", dataset.id, *slow]) as command:
+        eventually(lambda: any(job.document.progress for job in client.jobs()))
+        command.terminate()
+    assert (command.returncode, list(client.jobs())) == (143, [])

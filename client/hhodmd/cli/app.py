@@ -1,25 +1,42 @@
 """Every subcommand, in the order of --help."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
+from typer.core import TyperGroup
 from typer.models import CommandInfo, TyperInfo
 
-from hhodmd.cli import demo, local, manage, operate, present, remote, settled
+from hhodmd.cli import campaign, demo, local, manage, operate, present, remote, settled
 from hhodmd.cli.options import with_model_options
+from hhodmd_engine.schema.complaints import advice
 from hhodmd_engine.version import __version__
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "On this machine": [demo.demo, local.run, local.inspect, settled.settled],
     "On a server": [
-        *(remote.submit, remote.upload, remote.status, remote.download),
-        *(manage.jobs, manage.datasets, manage.cancel, manage.share, manage.delete),
+        *(remote.submit, remote.upload, remote.status, remote.download, remote.rerun),
+        *(manage.jobs, manage.datasets, manage.edit, manage.cancel, manage.share, manage.delete),
     ],
+    "Across runs": [campaign.table, campaign.tags],
     "From a result": [present.figure, present.export, present.transfer],
 }
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _InOurWords(TyperGroup):
+    """Typer checks its own options with pydantic, and would pass on that text."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as wrong:
+            if isinstance(invalid := wrong.__cause__, ValidationError):
+                wrong.message = advice(invalid.errors())
+            raise
+
+
+app = typer.Typer(cls=_InOurWords, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _print_version(wanted: bool) -> None:

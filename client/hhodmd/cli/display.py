@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from hhodmd_engine.schema.summary import Summary
 from hhodmd_engine.text import overview
@@ -29,11 +30,11 @@ def print_line(text: str) -> None:
     print(_plain(text), flush=True)
 
 
-def print_json(document: BaseModel | list[BaseModel]) -> None:
+def print_json(document: BaseModel | list[BaseModel] | dict[str, int]) -> None:
     if isinstance(document, BaseModel):
         print(document.model_dump_json(indent=2, ensure_ascii=True), flush=True)
     else:
-        print(json.dumps([item.model_dump(mode="json") for item in document], indent=2), flush=True)
+        print(json.dumps(to_jsonable_python(document, inf_nan_mode="null"), indent=2), flush=True)
 
 
 def print_summary(summary: Summary, *, as_json: bool) -> None:

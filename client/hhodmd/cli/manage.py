@@ -1,4 +1,4 @@
-"""Listing, stopping, sharing and deleting what is on a server."""
+"""Listing, labelling, stopping, sharing and deleting what is on a server."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hhodmd.cli import display
+from hhodmd.cli.labelling import Label, Parameter, Search, Status, Tag, Unset, Untag, edited
 from hhodmd.cli.options import JobId, Json, Server
+from hhodmd_engine.schema.errors import SpecError
 from hhodmd_engine.text.overview import Table
-from hhodmd_store.documents import DatasetDocument, JobDocument, JobStatus, readable
+from hhodmd_store.documents import DatasetDocument, JobDocument, UploadDocument, readable
+from hhodmd_store.labels import spelled
 from hhodmd_store.problems import Refusal, refusal
 
 if TYPE_CHECKING:
@@ -23,18 +26,24 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of jobs or 
 
 def jobs(
     server: Server,
-    status: Annotated[JobStatus | None, typer.Option(help="Only the jobs in this state.")] = None,
+    status: Status = None,
+    search: Search = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="Only the jobs with this tag.")] = None,
     dataset: Annotated[str | None, typer.Option(metavar="ID", help="Only the jobs on this dataset.")] = None,
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
     """List your jobs, and those that others share."""
-    found = [job.document for job in islice(server.client().jobs(status=status, dataset=dataset), limit + 1)]
+    matching = server.client().jobs(status=status, dataset=dataset, search=search, tag=tag or ())
+    found = [job.document for job in islice(matching, limit + 1)]
     if as_json:
         display.print_json([*found[:limit]])
         return
     rows = [[job.id, _state(job), job.name or job.filename, _when(job.created_at)] for job in found]
-    _print_list("Jobs", ["Id", "Status", "Name", "Submitted"], rows, limit, found)
+    header = ["Id", "Status", "Name", "Submitted"]
+    if any(labels := [", ".join([*job.tags, *spelled(job.parameters)]) for job in found]):
+        header, rows = [*header, "Tags and parameters"], [[*row, each] for row, each in zip(rows, labels, strict=True)]
+    _print_list("Jobs", header, rows, limit, found)
 
 
 def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
@@ -50,9 +59,27 @@ def datasets(server: Server, limit: Limit = 20, as_json: Json = False) -> None:
     ]
     _print_list("Datasets", ["Id", "Status", "File", "Shape", "Storage"], rows, limit, found)
     uploads = islice(client.uploads(), limit + 1)
-    if rows := [[each.id, each.filename, f"{readable(each.offset)} of {readable(each.length)}"] for each in uploads]:
+    if rows := [_upload_row(each) for each in uploads]:
         print()
-        _print_list("Uploads that wait for another try", ["Id", "File", "Sent"], rows, limit)
+        _print_list("Uploads that wait for another try", ["Id", "File", "Sent", "Kept until"], rows, limit)
+
+
+def edit(
+    ids: Annotated[list[str], typer.Argument(metavar="JOB...", help="Ids of your jobs.")],
+    server: Server,
+    label: Label = None,
+    tag: Tag = None,
+    untag: Untag = None,
+    parameter: Parameter = None,
+    unset: Unset = None,
+) -> None:
+    """Rename jobs, or add and remove their tags and parameters."""
+    if label is None and not (tag or untag or parameter or unset):
+        raise SpecError("There is nothing to change. Give --label, --tag, --untag, --parameter or --unset.", "label")
+    jobs = list(map(server.client().job, ids))
+    changes = [edited(job.document, label, tag, untag, parameter, unset) for job in jobs]  # a mistake changes none
+    for job, change in zip(jobs, changes, strict=True):
+        print(job.update(**change).id, "changed")
 
 
 def cancel(job_id: JobId, server: Server, as_json: Json = False) -> None:
@@ -115,6 +142,11 @@ def _print_list(
         )
     else:
         print(f"There are no {title.lower()}.")
+
+
+def _upload_row(upload: UploadDocument) -> list[str]:
+    sent = f"{readable(upload.offset)} of {readable(upload.length)}"
+    return [upload.id, upload.filename, sent, _when(upload.expires_at) if upload.expires_at else ""]
 
 
 def _state(job: JobDocument) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from hhodmd_engine.schema.complaints import advice
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_store import defaults
 from hhodmd_store.documents import readable
@@ -198,7 +199,7 @@ def _settings(**options: Any) -> "Settings":
     except ValidationError as invalid:
         complaint = invalid.errors()[0]
         variable = f"HHODMD_{complaint['loc'][0]}".upper()
-        raise HhodmdError(f"{variable} is not valid. {complaint['msg']}.", variable) from None
+        raise HhodmdError(f"{variable} is not valid. {advice([complaint])}", variable) from None
 
 
 def _store(data_dir: Path | None) -> AbstractContextManager["Store"]:

@@ -1,14 +1,16 @@
 """From a file to a result, through a server."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hhodmd.cli import display
+from hhodmd.cli.labelling import Label, Parameter, Tag, Unset, Untag, edited
 from hhodmd.cli.options import JobId, Json, Quiet, Server, Timeout, given_fields
 from hhodmd.cli.outputs import Format, ImageFormat, Out, check_folder, is_id, write_folder
 from hhodmd_engine import Description, Spec
+from hhodmd_store.labels import parse_parameters
 
 if TYPE_CHECKING:
     from hhodmd.datasets import RemoteDataset
@@ -31,7 +33,9 @@ def submit(
     out: Out = None,
     image_format: Format = "png",
     timeout: Timeout = None,
-    label: Annotated[str | None, typer.Option(metavar="TEXT", help="A name for the job in lists.")] = None,
+    label: Label = None,
+    tag: Tag = None,
+    parameter: Parameter = None,
     shared: Shared = False,
     webhook: Annotated[str | None, typer.Option(metavar="URL", help="Told when the job ends.")] = None,
     in_place: InPlace = False,
@@ -43,18 +47,36 @@ def submit(
     Lists have commas, or come from a file as in --times @times.txt. A list for --d, --svd-tol or --scaling is a sweep.
     """
     check_folder(out)
+    labels: dict[str, Any] = {"label": label, "tags": tag or (), "parameters": parse_parameters(parameter or ())}
     client, options = server.client(), given_fields(description)
     data: str | RemoteDataset = client.dataset(source) if is_id(source) else source
     if in_place and isinstance(data, str):
         data, options = client.import_path(Path(data).absolute(), shared=shared, wait=False, **options), {}
-    job = client.submit(data, spec, label=label, shared=shared, webhook=webhook, progress=not quiet, **options)
-    display.tell(f"Submitted job {job.id}: {job.url}")
-    if wait or out or timeout is not None:
-        _deliver(job, timeout, out, image_format, as_json=as_json, quiet=quiet)
-    elif as_json:
-        display.print_json(job.document)
-    else:
-        print(job.id)
+    job = client.submit(data, spec, shared=shared, webhook=webhook, progress=not quiet, **labels, **options)
+    _follow(job, wait, timeout, out, image_format, as_json=as_json, quiet=quiet)
+
+
+def rerun(
+    job_id: JobId,
+    spec: Spec,
+    server: Server,
+    wait: Wait = False,
+    out: Out = None,
+    image_format: Format = "png",
+    timeout: Timeout = None,
+    label: Label = None,
+    tag: Tag = None,
+    untag: Untag = None,
+    parameter: Parameter = None,
+    unset: Unset = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run a job again on the same data: as it was, but for the options given. Prints as `submit` does."""
+    check_folder(out)
+    earlier = server.client().job(job_id)
+    job = earlier.rerun(**edited(earlier.document, label, tag, untag, parameter, unset), **given_fields(spec))
+    _follow(job, wait, timeout, out, image_format, as_json=as_json, quiet=quiet)
 
 
 def upload(
@@ -117,6 +139,25 @@ def download(
     job = server.client().job(job_id)
     check_folder(folder := out or Path(f"hhodmd-{job.id}"))
     _deliver(job, timeout, folder, image_format, as_json=as_json, quiet=quiet)
+
+
+def _follow(
+    job: "Job",
+    wait: bool,
+    timeout: float | None,
+    out: Path | None,
+    image_format: ImageFormat,
+    *,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    display.tell(f"Submitted job {job.id}: {job.url}")
+    if wait or out or timeout is not None:
+        _deliver(job, timeout, out, image_format, as_json=as_json, quiet=quiet)
+    elif as_json:
+        display.print_json(job.document)
+    else:
+        print(job.id)
 
 
 def _deliver(

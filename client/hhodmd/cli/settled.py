@@ -1,6 +1,9 @@
 """Whether a simulation has become periodic, for a job script that can then stop it."""
 
-from contextlib import suppress
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -107,6 +110,17 @@ def _of_dataset(dataset: "RemoteDataset", spec: Spec, report: Progress) -> Verdi
         length = ceil(length * min((_PERIODS + 2) / max(periods, 1), 4))
 
 
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """A batch system ends a script with SIGTERM, which by itself would skip every `finally`."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@_unwinding_on_sigterm()
 def _summary(dataset: "RemoteDataset", spec: Spec, report: Progress, **window: tuple[int, None, int]) -> Summary:
     job = dataset.submit(spec.model_validate(given_fields(spec) | window), label="settled?")
     try:

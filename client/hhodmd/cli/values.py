@@ -1,6 +1,7 @@
 """From the text of an option to the value of a model's field. The model itself then checks the value."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hhodmd_engine.schema.errors import SpecError
+from hhodmd_engine.schema.errors import SpecError, unquoted
 
 Schema = dict[str, Any]
 _NOTHING = ("none", "null")
+_BRACKETED = re.compile(r"^\s*[\[(](.*?),?[\])]\s*$")
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class Form:
 
     def parse(self, texts: list[str], folder: Path) -> Any:
         """`texts` has one entry for each time the option was given. An @file is relative to `folder`."""
-        if self.is_slice and texts[-1].lower() not in _NOTHING:
-            return self._slice(texts[-1])
+        if self.is_slice:
+            return None if texts[-1].lower() in _NOTHING else texts[-1]
         if self.item is None or (len(texts) == 1 and self._means_nothing(texts[0])):
             return self._single(texts[-1])
         if self.item.is_list:
@@ -85,19 +87,12 @@ class Form:
                 return number(text)
         return next((choice for choice in self.choices if choice.lower() == text.lower()), text)
 
-    def _slice(self, text: str) -> list[Any]:
-        ends = [self._single(end) if end.strip() else None for end in text.split(":")]
-        if len(ends) in (2, 3) and not any(isinstance(end, str) for end in ends):
-            return ends
-        raise SpecError(
-            f"{self.field}={text!r} is not a range. Give start:stop or start:stop:step, such as 0:200 or 50:, "
-            "or times with a decimal point, such as 0.1:0.25.",
-            self.field,
-        )
-
     def _several(self, text: str, folder: Path) -> list[Any]:
         if text.startswith("@"):
             return self._from_file(folder / Path(text[1:]).expanduser())
+        if not self.is_text or text[1:2] in ("'", '"'):  # as a message shows a list; [OH] may be a name
+            text = _BRACKETED.sub(r"\1", text)
+            text = unquoted(text)
         return [self._single(part.strip()) for part in text.split(",")]
 
     def _from_file(self, path: Path) -> list[Any]:

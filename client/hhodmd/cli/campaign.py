@@ -1,0 +1,95 @@
+"""The runs that share a tag, seen together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hhodmd.cli import display
+from hhodmd.cli.labelling import Search, Status
+from hhodmd.cli.options import Json, Server
+from hhodmd_engine.schema.errors import SpecError, listing
+from hhodmd_engine.schema.units import frequency_unit, rate_unit, with_error
+from hhodmd_engine.text.overview import Table
+from hhodmd_store.campaign_documents import Campaign, Run, Together
+
+_PARAMETERS_SHOWN = 8
+_GROUPS_SHOWN = 12
+
+
+def table(
+    tag: Annotated[list[str], typer.Option(metavar="TEXT", help="The campaign; repeat it for the jobs with all.")],
+    server: Server,
+    search: Search = None,
+    status: Status = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write it as CSV.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show each run of a campaign with its parameters, leading oscillation and errors."""
+    client = server.client()
+    if out and as_json:
+        raise SpecError("--out writes CSV, and --json prints JSON. Give one of them.", "out")
+    if out:
+        print(client.save_table(tag, out, search=search, status=status))
+        return
+    campaign = client.table(tag, search=search, status=status)
+    if as_json:
+        display.print_json(campaign)
+    elif not campaign.items:
+        display.print_line(f"No job with the tag {listing(tag)} was found. `hhodmd tags` lists yours.")
+    else:
+        display.print_table(_runs(campaign, listing(tag)))
+        for more in (_notes(campaign.items), _groups(campaign.together)):
+            if more.rows:
+                print()
+                display.print_table(more)
+
+
+def tags(server: Server, as_json: Json = False) -> None:
+    """List the tags of your jobs, and of those that others share."""
+    counts = server.client().tags()
+    if as_json:
+        display.print_json(counts)
+    elif counts:
+        display.print_table(Table("Tags", ["Tag", "Jobs"], [[tag, str(count)] for tag, count in counts.items()], ""))
+    else:
+        print("There are no tags. Give one with `hhodmd submit FILE --tag NAME`.")
+
+
+def _runs(campaign: Campaign, title: str) -> Table:
+    names = campaign.parameter_names[:_PARAMETERS_SHOWN]
+    rows = [
+        [
+            str(number),
+            run.name,
+            *(str(run.parameters.get(name, "")) for name in names),
+            run.kind or ("none" if run.status == "succeeded" else run.status),
+            _measured(run.frequency, run.frequency_std, frequency_unit(run.time_unit)),
+            _measured(run.growth_rate, run.growth_rate_std, rate_unit(run.time_unit)),
+            "" if run.rrmse_fluctuation is None else f"{100 * run.rrmse_fluctuation:.3g} %",
+        ]
+        for number, run in enumerate(campaign.items, 1)
+    ]
+    return Table(
+        f"Runs of {title}",
+        ["#", "Name", *names, "Kind", "Frequency", "Growth rate", "Fluctuation error"],
+        rows,
+        "Of each run's leading oscillation; ± is one standard error. --out and --json have the ids and more.",
+    )
+
+
+def _measured(value: float | None, std: float | None, unit: str | None) -> str:
+    return "" if value is None or std is None else f"{with_error(value, std)} {unit or ''}".rstrip()
+
+
+def _notes(runs: Sequence[Run]) -> Table:
+    rows = [[str(number), run.job, run.note] for number, run in enumerate(runs, 1) if run.note]
+    return Table("Runs without a frequency", ["#", "Job", "Why"], rows, "")
+
+
+def _groups(together: Together) -> Table:
+    groups = [group for group in together.groups if group.size > 1]
+    rows = [[listing(group.variables, 30), str(group.size), str(group.runs)] for group in groups[:_GROUPS_SHOWN]]
+    more = "--json has further groups." if groups[_GROUPS_SHOWN:] else ""
+    return Table("Variables that always share a cluster", ["Variables", "Count", "Runs"], rows, more)

@@ -1,0 +1,35 @@
+"""What `Spec` and `Description` have in common: they are typed by people, who copy from our messages."""
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from hhodmd_engine.schema.errors import mistakes, unquoted
+
+_FREE_TEXT = ("names", "variables", "units", "time_unit")  # here the quotes may be meant
+
+
+class Options(BaseModel):
+    if not TYPE_CHECKING:  # which keeps the signature made of the fields
+
+        def __init__(self, /, **options: Any) -> None:
+            try:
+                super().__init__(**options)
+            except ValidationError as invalid:
+                raise mistakes(type(self), invalid)[0] from None
+
+        __init__.__pydantic_base_init__ = True  # or model_validate would come through here, and never be strict
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_quotes(cls, options: Any) -> Any:
+        """A message says key="u", and a shell would strip the quotes; a form or a URL does not."""
+        if not isinstance(options, dict):
+            return options
+        return {name: value if name in _FREE_TEXT else _unquoted(value) for name, value in options.items()}
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        return [unquoted(each) if isinstance(each, str) else each for each in value]
+    return unquoted(value) if isinstance(value, str) else value
