@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy import insert
 
 from benchmarks.harness import Bench, Row
-from hhodmd_engine import analyze
+from hhodmd_engine import analyze, read
 from hhodmd_store import labels, users
 from hhodmd_store.findings import findings_of
 from hhodmd_store.tables import FindingsRow, JobRow, TagRow, new_id
@@ -33,7 +33,7 @@ SEARCHES = {
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    findings = findings_of(analyze(FLAME, d=10, svd_tol=6e-4).summary())
+    findings = findings_of(analyze(read(FLAME), d=10, svd_tol=6e-4).summary())
     for database, workers in (("SQLite", 0), ("PostgreSQL", 1)):
         with running_site(bench.folder / f"campaigns-{database}", workers=workers, lease_seconds=20) as site:
             store_history(site, 1000 if bench.quick else 100_000, findings)

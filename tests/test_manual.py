@@ -1,5 +1,6 @@
 """The README, the tutorial and the pages on results and formats stay true."""
 
+import csv
 import json
 import re
 import shutil
@@ -16,6 +17,7 @@ from tests.manual import blocks, run_python, run_shell, text_of
 from tests.readers.foam_case import write_case
 from tests.readers.test_cases import write_pvd
 from tests.readers.test_monitors import write_probes
+from tests.server.running import start_server
 from tests.support import DT, ROOT, require, wave
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,9 +53,14 @@ def test_the_readmes_examples():
     assert run_python("README.md")["forecast"] == pytest.approx(2 * wave([0.3, 0.4]), abs=1e-6)
 
 
-def test_the_tutorial():
+def test_the_tutorial(tmp_path, monkeypatch):
     Path("client").symlink_to(ROOT / "client")
-    run_shell("".join(blocks("docs/tutorial.md", "sh")))
+    with start_server(tmp_path) as server:
+        monkeypatch.setenv("HHODMD_URL", server.url)
+        monkeypatch.setenv("HHODMD_API_KEY", server.key)
+        run_shell("".join(blocks("docs/tutorial.md", "sh")))
+    wakes = [float(row["frequency"]) for row in csv.DictReader(Path("wake.csv").read_text("utf-8-sig").splitlines())]
+    assert (len(wakes), wakes[0], wakes[-1]) == pytest.approx((4, 0.137, 0.175), abs=1e-3)
     run_python("docs/tutorial.md")
     clusters = json.loads(Path("first/summary.json").read_text())["clusters"]
     assert [cluster["modes"][0]["frequency"] for cluster in clusters] == pytest.approx([20] * len(clusters), rel=1e-3)

@@ -20,9 +20,9 @@ _KINDS = {
 }
 # It is of the right kind, but past a bound.
 _BOUNDS = {
-    "greater_than": "a number above {gt}",
+    "greater_than": "a number greater than {gt}",
     "greater_than_equal": "a number of at least {ge}",
-    "less_than": "a number below {lt}",
+    "less_than": "a number less than {lt}",
     "less_than_equal": "a number of at most {le}",
     "finite_number": "a finite number",
     "int_from_float": "a whole number",

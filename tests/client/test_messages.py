@@ -39,7 +39,7 @@ def test_no_field_passes_on_the_validators_text(model, strict):
         ("snapshots", 50, "50", "Give start:stop or start:stop:step, such as 0:200 or 50:"),
         ("snapshots", [0, 9, 0], "0:9:0", "In snapshots, step=0 is not valid. Give a number of at least 1."),
         ("d", [0, 5, 10], "0, 5, 10", "d=0 is not valid (entry 1). Give a number of at least 1."),
-        ("svd_tol", 2, "2", "svd_tol=2 is not valid. Give a number below 1."),
+        ("svd_tol", 2, "2", "svd_tol=2 is not valid. Give a number less than 1."),
         ("track", 1, None, "track=1 is too short a window. Give at least 16"),
     ],
 )

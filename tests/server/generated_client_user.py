@@ -6,9 +6,10 @@ from io import BytesIO
 from pathlib import Path
 
 from generated import AuthenticatedClient, models
+from generated.api.campaigns import get_table
 from generated.api.datasets import get_snapshots, import_dataset, upload_dataset
 from generated.api.figures_and_exports import get_export, get_figure
-from generated.api.jobs import list_jobs, submit_job
+from generated.api.jobs import change_job, list_jobs, rerun_job, submit_job
 from generated.api.results import get_modes, get_result_file, get_summary
 from generated.api.resumable_uploads import continue_upload, create_upload, get_upload_offset
 from generated.types import File
@@ -39,4 +40,8 @@ files = {
 for name, file in files.items():
     Path(name).write_bytes(file.payload.read())
 listed = list_jobs.sync(client=client, dataset=dataset.id).to_dict()["items"]
+change_job.sync(job.id, client=client, body=models.JobChange(tags=["generated"]))
+rerun_job.sync(job.id, client=client, body=models.RerunRequest(name="again"), prefer="wait=120")
+runs = get_table.sync(client=client, tag=["generated"]).items
+assert [(run.name, bool(run.frequency)) for run in runs] == [("upload", True), ("again", True)]
 print(json.dumps({"digests": [whole.sha256, dataset.sha256], "summaries": summaries, "jobs": listed}))

@@ -83,7 +83,9 @@ def test_shared_things_can_be_read_and_not_changed(server, operations):
     carol, dave = server.user("carol"), server.user("dave")
     ids = possessions(carol, shared=True)
     for method, path in operations:
-        if "{dataset_id}" in path or "{job_id}" in path:
+        if path.endswith("/rerun"):  # like a submission on the shared dataset, it makes a job of his own
+            refused(carol.get(try_route(dave, method, path, ids).raise_for_status().headers["location"]), 404)
+        elif "{dataset_id}" in path or "{job_id}" in path:
             assert try_route(dave, method, path, ids).status_code == (200 if method == "GET" else 403), (method, path)
     refused(dave.post("/v1/datasets/import", json={"dataset": ids["dataset_id"]}), 403)
     assert ids["job_id"] in dave.get("/v1/jobs").text

@@ -64,7 +64,7 @@ def _runs(campaign: Campaign, title: str) -> Table:
             str(number),
             run.name,
             *(str(run.parameters.get(name, "")) for name in names),
-            run.kind or ("none" if run.status == "succeeded" else run.status),
+            run.kind or ("see below" if run.status == "succeeded" else run.status),
             _measured(run.frequency, run.frequency_std, frequency_unit(run.time_unit)),
             _measured(run.growth_rate, run.growth_rate_std, rate_unit(run.time_unit)),
             "" if run.rrmse_fluctuation is None else f"{100 * run.rrmse_fluctuation:.3g} %",
