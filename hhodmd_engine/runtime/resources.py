@@ -27,6 +27,7 @@ class Resources:
     memory_limit: int = field(default_factory=usable_memory)  # bytes; larger jobs are refused
     scratch_dir: Path | None = None  # for large intermediate arrays; default: the system's temporary folder
     cache_dir: Path | None = None  # keeps sketches; it must belong to this one dataset
+    dask_scheduler: str | None = None  # the address of a cluster whose workers see the same files
 
     def require(self, memory: int, work: str, remedy: str, option: str) -> None:
         if memory > self.memory_limit:
