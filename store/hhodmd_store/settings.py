@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     webhook_retry_seconds: Amount = 5
     retention_days: Amount | None = None
     abandoned_after_seconds: Amount = 86_400
+    unread_upload_days: Amount = 7
 
     @field_validator("log_level", mode="before")
     @classmethod
@@ -62,7 +63,7 @@ class Settings(BaseSettings):
     @classmethod
     def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         if key is not None and not re.fullmatch(r"\s*[!-~]([ -~]*[!-~])?\s*", key.get_secret_value()):
-            raise ValueError("a key is one line of ASCII characters, and not blank")
+            raise ValueError("Give one line of ASCII characters that is not blank.")
         return key
 
     @field_validator("dask_scheduler")
