@@ -257,7 +257,9 @@ def shape_of(tile: Tile) -> tuple[int, ...]:
 
 def _enclosing(indices: Indices) -> tuple[slice, slice | Indices]:
     """A slice that holds some rising indices, and their places in it: a slice too if they are evenly spaced."""
-    first, last, steps = int(indices[0]), int(indices[-1]), np.diff(indices)
-    if (steps == steps[:1]).all():
-        return slice(first, last + 1, int(steps[0]) if len(steps) else 1), slice(None)
+    first, last = int(indices[0]), int(indices[-1])
+    if last - first + 1 == len(indices):
+        return slice(first, last + 1, 1), slice(None)
+    if ((steps := np.diff(indices)) == steps[0]).all():
+        return slice(first, last + 1, int(steps[0])), slice(None)
     return slice(first, last + 1), indices - first

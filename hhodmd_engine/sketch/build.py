@@ -17,7 +17,7 @@ from hhodmd_engine.sketch.active import ActivePoints
 from hhodmd_engine.sketch.covariance import Covariance, Grams, Rows, empty_covariance
 from hhodmd_engine.sketch.low_rank import low_rank_covariance
 from hhodmd_engine.sketch.sketch import NEGLIGIBLE, Sketch
-from hhodmd_engine.sketch.statistics import Statistics, scan
+from hhodmd_engine.sketch.statistics import Scan, Statistics
 
 LONGEST_TRUNCATED_AXIS = 2000
 _SCAN_SHARE = 0.2  # of the time of a low-rank sketch
@@ -75,24 +75,25 @@ def _over_time(passes: Passes, resources: Resources, needs: Needs, report: Repor
 def region_sketch(region: Region, form: Covariance) -> Sketch:
     """With a `form` of no columns, only its statistics and activity."""
     tensor, count = region.tensor, len(region.variables)
-    statistics, time = Statistics.empty(count, tensor.dtype), form.blank(count, region.size)
-    activity, peaks = np.empty((count, region.size), np.float32), np.zeros(count)
+    scan, time, peaks, fluctuation = Scan(region), form.blank(count, region.size), np.zeros(count), np.zeros(count)
+    holds_fluctuation = tensor.center and form.columns
     # A block with fewer rows than columns would cost more to add than to condense.
     for members, tile, run, block in region.blocks(1 if isinstance(form, Rows) else min(form.columns, 2048)):
-        own, means, sizes = scan(tensor, region.variables[members], tile, block)
-        peaks[members] = np.maximum(peaks[members], sizes.max(axis=1))
-        counted = (sizes > NEGLIGIBLE * peaks[members, None]) | (not isinstance(form, Grams))
-        for place, each in enumerate(zip(block, means, counted, strict=True)):
-            rows = tensor.prepared_rows(*each, tile)
-            if form.columns:
-                time.add(members.start + place, rows, run)
-            elif tensor.center:
-                own.fluctuation[place] = squared_norms(rows.ravel(order="K"))
-        statistics.add(members, own)
-        with np.errstate(divide="ignore"):
-            activity[members, run] = np.where(np.isnan(means), np.nan, np.log(sizes))
-    if tensor.center and form.columns:
-        statistics = replace(statistics, fluctuation=time.energies())
+        scan.add(members, tile, run, block)
+        means, sizes = scan.means[members, run], scan.sizes[members, run]
+        if not holds_fluctuation:
+            fluctuation[members] += squared_norms(tensor.weighted(block - means[..., None], tile, np.isnan(means))).sum(
+                axis=-1
+            )
+        if form.columns:
+            peaks[members] = np.maximum(peaks[members], sizes.max(axis=1))
+            counted = (sizes > NEGLIGIBLE * peaks[members, None]) | (not isinstance(form, Grams))
+            for place, each in enumerate(zip(block, means, counted, strict=True), members.start):
+                if each[-1].any():
+                    time.add(place, tensor.prepared_rows(*each, tile), run)
+    with np.errstate(divide="ignore"):
+        activity = np.where(np.isnan(scan.means), np.nan, np.log(scan.sizes)).astype(np.float32)
+    statistics = scan.statistics(time.energies() if holds_fluctuation else fluctuation)
     return Sketch(statistics=statistics, time=time, activity=activity)
 
 

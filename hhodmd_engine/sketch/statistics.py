@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from hhodmd_engine.data.passes import Region
 from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.linalg import squared_norms
 from hhodmd_engine.schema.errors import DataError, SpecError, listing
 from hhodmd_engine.schema.spec import Scaling
 
@@ -39,7 +39,7 @@ class Statistics:
     def members(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def add(self, variables: Indices | slice, tile: "Statistics") -> None:
+    def add(self, variables: Indices, tile: "Statistics") -> None:
         self.low[variables] = np.fmin(self.low[variables], tile.low)
         self.high[variables] = np.fmax(self.high[variables], tile.high)
         self.swing[variables] = np.fmax(self.swing[variables], tile.swing)
@@ -105,36 +105,50 @@ class Statistics:
         return deviation**2 / mean
 
 
-def scan(tensor: Tensor, variables: Indices, tile: Tile, block: Array) -> tuple[Statistics, Array, Reals]:
-    """A block's statistics, its means in time, and the size of what the analysis sees at each point."""
-    with np.errstate(all="ignore"):  # first, since BLAS brings the block into the cache fastest; checked below
-        means = tensor.means(block)
-    parts = (block.real, block.imag) if np.iscomplexobj(block) else (block,)
-    low, high = (np.stack([_in_time(extreme, part) for part in parts], axis=-1) for extreme in (np.minimum, np.maximum))
-    magnitudes = np.maximum(-low, high).max(axis=-1)
-    masked = ~(magnitudes < _SQUARABLE)
-    if masked.any():
-        _refuse_strays(tensor, variables, tile, block, masked)
-    swings = (high - low).max(axis=-1)
-    given = tensor.weights(tile)
-    weights = np.where(masked, 0.0, 1.0 if given is None else given)
-    volume = weights.sum(axis=-1)
-    known_means = np.where(masked, 0, means)
-    mean = np.vecdot(weights, known_means) / np.maximum(volume, np.finfo(float).tiny)
-    fluctuation = np.zeros(len(variables))  # for centred data the covariance holds it
-    if not tensor.center:
-        fluctuation = squared_norms(tensor.weighted(block - means[..., None], tile, masked)).sum(axis=-1)
-    statistics = Statistics(
-        low=np.fmin.reduce(low, axis=1),
-        high=np.fmax.reduce(high, axis=1),
-        swing=np.fmax.reduce(swings, axis=1),
-        volume=volume,
-        mean=mean,
-        spread=np.vecdot(weights, np.abs(known_means - mean[:, None]) ** 2),
-        fluctuation=fluctuation,
-        signature=signature(tensor, tile, block),
-    )
-    return statistics, means, np.where(masked, 0, swings if tensor.center else magnitudes) * np.sqrt(weights)
+class Scan:
+    """Each point's extremes, mean and checksum over a region, gathered block by block."""
+
+    def __init__(self, region: Region) -> None:
+        self._region, tensor, shape = region, region.tensor, (len(region.variables), region.size)
+        self._low, self._high = np.empty((2, *shape, 1 + (tensor.dtype.kind == "c")))
+        self._sums = np.empty((*shape, 2), tensor.dtype)
+        self._roots = 1.0 if (weights := tensor.weights(region.box)) is None else np.sqrt(weights)
+        snapshots = tensor.snapshot_count
+        self._to_sums = np.full(snapshots, 1 / snapshots), _irregular_in_time(snapshots)
+        self.sizes = np.empty(shape)  # of what the analysis sees at each point; 0 where that is masked
+        self.means = self._sums[..., 0]  # NaN at masked points
+
+    def add(self, members: slice, tile: Tile, run: slice, block: Array) -> None:
+        tensor, low, high = self._region.tensor, self._low[members, run], self._high[members, run]
+        with np.errstate(all="ignore"):  # first, since BLAS brings the block into the cache fastest; checked below
+            for place, weights in enumerate(self._to_sums):
+                self._sums[members, run, place] = block @ weights
+        for place, part in enumerate((block.real, block.imag) if np.iscomplexobj(block) else (block,)):
+            low[..., place], high[..., place] = _in_time(np.minimum, part), _in_time(np.maximum, part)
+        magnitudes = np.maximum(-low, high).max(axis=-1)
+        if (masked := ~(magnitudes < _SQUARABLE)).any():
+            _refuse_strays(tensor, self._region.variables[members], tile, block, masked)
+        sizes = np.where(masked, 0, (high - low).max(axis=-1) if tensor.center else magnitudes)
+        self.sizes[members, run] = sizes * (self._roots if isinstance(self._roots, float) else self._roots[run])
+
+    def statistics(self, fluctuation: Reals) -> Statistics:
+        masked = np.isnan(self.means)
+        weights, (means, checksums) = (
+            np.where(masked, 0.0, self._roots**2),
+            np.where(masked, 0, self._sums.transpose(2, 0, 1)),
+        )
+        volume = weights.sum(axis=-1)
+        mean = np.vecdot(weights, means) / np.maximum(volume, np.finfo(float).tiny)
+        return Statistics(
+            low=np.fmin.reduce(self._low, axis=1),
+            high=np.fmax.reduce(self._high, axis=1),
+            swing=np.fmax.reduce((self._high - self._low).max(axis=-1), axis=1),
+            volume=volume,
+            mean=mean,
+            spread=np.vecdot(weights, np.abs(means - mean[:, None]) ** 2),
+            fluctuation=fluctuation,
+            signature=checksums @ _irregular(self._region.points),
+        )
 
 
 def _in_time(extreme: np.ufunc, block: Array) -> Reals:
