@@ -13,6 +13,8 @@ BENCHMARKS = [
     "interfaces",
     "web",
     "shapes",
+    "long_records",
+    "cluster",
     "accuracy",
     "truth",
     "readers",
