@@ -9,6 +9,7 @@ from tests.truth import DT, Expected, _driven, _noisy, _shape, _times, _wave
 MORE_GROUPS = (
     "with noise", "complex", "broadband probes", "bursts", "harmonics", "short", "standing", "chirps", "close tones",
     "long", "lone tones", "decays", "dominance", "one broadband group", "one exact group", "one group of probes",
+    "red noise", "red probes", "one group in red noise", "slow and fast",
 )  # fmt: skip
 MORE_SIGNALS = (
     "two driven", "harmonics", "drift", "complex", "complex driven", "tone on a hump", "random walk", "quintic",
@@ -21,6 +22,8 @@ _SIZES = {
     "long": (2, 12_000),
     "one broadband group": (1, 2000),
     "one group of probes": (1, 400),
+    "red probes": (1, 2000),
+    "slow and fast": (100, 512),
 }
 
 
@@ -32,7 +35,7 @@ def groups(family, seed):
     if family not in MORE_GROUPS:
         return truth.groups(family, seed)
     rng = np.random.default_rng([50 + MORE_GROUPS.index(family), seed])
-    count = 1 if family.startswith("one") else 2 if family == "dominance" else rng.integers(2, 4)
+    count = 1 if family.startswith("one") else 2 if family in ("dominance", "slow and fast") else rng.integers(2, 4)
     own = rng.permutation(np.arange(20, 200, 17.0)) + rng.uniform(-3, 3, 11)
     points, length = _SIZES.get(family, (int(rng.choice([4, 30, 400])), 256))
     t = _times(length)
@@ -46,7 +49,15 @@ def groups(family, seed):
     def broadband(label):
         return _driven(rng, 1, length, (40, 110, 200)[label], -50).real
 
+    def red(memory):
+        return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.standard_normal((points, length + 300)))[:, 300:]
+
+    def in_red_noise(label):
+        return plain(label) + 10 ** rng.uniform(-2.5, -0.5) * red(rng.uniform(0.7, 0.97))
+
     make = {
+        **dict.fromkeys(("red noise", "red probes", "one group in red noise"), in_red_noise),
+        "slow and fast": lambda label: red((0.98, 0.5)[label]),
         "with noise": lambda label: plain(label) if label else rng.standard_normal((points, length)),
         "complex": lambda label: _shape(rng, points) * np.exp(2j * np.pi * (-1) ** label * own[label // 2] * t),
         "broadband probes": broadband,

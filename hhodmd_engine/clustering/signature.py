@@ -83,35 +83,56 @@ def spectrogram(time: Covariance, variables: Indices, outliers: Indices, window:
     sizes = [fast_length(2 * span) for _, span in windows]
     grids = [frequencies(size, real=real) for size in sizes]
     edges = [cell_edges(grid, _RESOLVING_POWER) for grid in grids]
+    centres = [cell_centres(grid, at) for grid, at in zip(grids, edges, strict=True)]
 
     def of_batch(batch: Indices) -> tuple[Array, Array]:
         spectra = []
         for (first, span), size in zip(windows, sizes, strict=True):
             taper = hann(span) * ~np.isin(np.arange(first, first + span), outliers)
             spectra.append(periodograms(time, batch, first, taper, size))
-        return _bounds(spectra, edges)
+        return _bounds(spectra, edges, centres)
 
     low, high = map(np.concatenate, zip(*map(of_batch, batches(variables, sizes[0])), strict=True))
-    centres = [cell_centres(grid, at) for grid, at in zip(grids, edges, strict=True)]
     parts = np.repeat(np.arange(len(windows)), [len(at) for at in edges])
     return Spectrogram(Signatures(low, high), np.concatenate(centres), parts)
 
 
-def _bounds(spectra: list[Reals], edges: list[Indices]) -> tuple[Array, Array]:
+def _bounds(spectra: list[Reals], edges: list[Indices], centres: list[Reals]) -> tuple[Array, Array]:
     """Each spectrum is a smooth continuum plus lines. Only a line that chance cannot explain is certain."""
     # Noise differs both from one frequency to the next and from one time to the next. Harmonics and transients do not.
     every = np.hstack(spectra)
     margin = np.minimum(chance_margin(every, np.roll(every, _LINE_WIDTH, axis=1)), chance_margin(*spectra[-2:]))
     continua = [running_median(power, _REACH) for power in spectra]
-    noise = margin * np.quantile(thinned(np.hstack(continua)), 0.15, axis=1, keepdims=True)
-    certain, possible = [], []
+    white = margin * np.quantile(thinned(np.hstack(continua)), 0.15, axis=1, keepdims=True)
+    certain, possible, beneath = [], [], []
     for power, continuum, at in zip(spectra, continua, edges, strict=True):
         certain.append(_pooled(continuum + np.maximum(power - margin * continuum, 0), at))
         possible.append(_pooled(np.maximum(power, continuum), at))
+        beneath.append(np.minimum(possible[-1], margin * _pooled(power, at)))
+    noise = np.maximum(white, margin * _background(beneath, centres))
+    # It is dynamics if nothing stands out from it, or if a tone does whose harmonics would merge into such a slope.
+    clear, cells = np.hstack(certain) > 2 * noise, np.abs(centres[0]) / np.diff(centres[0]).min()
+    strongest = np.where(clear[:, : len(cells)], possible[0], 0).argmax(axis=1)
+    noise = np.where((clear.any(axis=1) & (cells[strongest] > 2 * _LINE_WIDTH))[:, None], noise, white)
     low, high = np.maximum(np.hstack(certain) - noise, 0), np.hstack(possible) + noise
     peaks = np.maximum(np.hstack(possible).max(axis=1, keepdims=True), TINY)
     low_decades, high_decades = (np.log10(bound / peaks + _FAINTEST).astype(np.float32) / 2 for bound in (low, high))
     return low_decades, high_decades
+
+
+def _background(spectra: list[Reals], centres: list[Reals]) -> Reals:
+    """In every cell, the power that is there in all parts of the record and never rises with frequency: red noise."""
+    cells = np.concatenate(centres)
+    background = np.full((len(spectra[0]), len(cells)), np.inf)
+    for power, own in zip(spectra, centres, strict=True):
+        zero = int(np.abs(own).argmin())
+        # The window's mean has taken the power of the lowest cells.
+        falling = power.copy()
+        for side in (falling[:, zero:], falling[:, zero::-1]):
+            side[:, :_LINE_WIDTH] = side[:, :_LINE_WIDTH].max(axis=1, keepdims=True)
+            np.minimum.accumulate(side, axis=1, out=side)
+        np.minimum(background, falling[:, np.searchsorted((own[1:] + own[:-1]) / 2, cells)], out=background)
+    return background
 
 
 def _pooled(power: Reals, edges: Indices) -> Reals:
