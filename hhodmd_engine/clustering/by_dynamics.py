@@ -129,18 +129,24 @@ def _spread_out(signatures: Signatures, most: int) -> tuple[Indices, Indices]:
 
 
 def _best_reproduced(own: _Comparison, others: list[_Comparison], weights: Indices) -> int:
-    """The number of parts of the continuum that other data reproduce best, of those that leave no catch-all."""
+    """The most parts of the continuum that other data reproduce as well as any, within a standard error.
+
+    Cuts that leave a catch-all count only if all do.
+    """
     continuum = own.continuum
     assert continuum is not None
-
-    def merit(count: int) -> tuple[bool, float]:
-        parts = own.parts(continuum, count)
-        sizes = np.array([weights[part].sum() for part in parts])
-        agreement = np.mean([_overlaps(parts, other.parts(continuum, count)) @ sizes for other in others])
-        return bool(sizes.max() <= (weights.sum() + 1) // 2), float(agreement)
-
     # Parts of one or two variables would be reproduced whatever the data.
-    return max(range(2, int(np.clip(len(continuum) // 4, 2, _MOST_PARTS)) + 1), key=merit)
+    counts = range(2, int(np.clip(len(continuum) // 4, 2, _MOST_PARTS)) + 1)
+    sizes = {count: np.array([weights[part].sum() for part in own.parts(continuum, count)]) for count in counts}
+    allowed = [count for count in counts if sizes[count].max() <= (weights.sum() + 1) // 2] or list(counts)
+    agreements = np.array(
+        [
+            [_overlaps(own.parts(continuum, count), other.parts(continuum, count)) @ sizes[count] for other in others]
+            for count in allowed
+        ]
+    )
+    best = agreements[agreements.mean(axis=1).argmax()]
+    return allowed[np.flatnonzero(agreements.mean(axis=1) >= best.mean() - best.std(ddof=1) / len(best) ** 0.5)[-1]]
 
 
 def _overlaps(groups: list[Indices], others: list[Indices]) -> Reals:
