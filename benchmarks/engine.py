@@ -78,12 +78,15 @@ def rows(bench: Bench) -> Iterator[Row]:
         )
         for work in works
     ]
+    isolated(time_analysis, path, {}, result_file, 1)
+    file_share = result_file.stat().st_size / tensor.nbytes
     result_file.unlink()
     paper_size = min(gram for work, (gram, _) in zip(works, taken, strict=True) if work.data != small)
     yield Row("NumPy", "the yardstick, on the paper-size flame", 1, "G", seconds=paper_size)
     for work, (own_gram, ours) in zip(works, taken, strict=True):
         ratio = ours.seconds / (own_gram if work.data == small else paper_size)
         yield Row("engine", work.name, ratio, "G", work.target, ours.seconds, ours.memory, GIGABYTE)
+    yield Row("engine", "the paper-size flame's result file, with default settings", file_share, "x the data", 1 / 6.5)
 
     layouts = {
         "float32": (lambda: tensor.astype(np.float32), {}),

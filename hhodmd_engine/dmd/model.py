@@ -34,6 +34,7 @@ class Model:
     projection: Projection | None = None
     problem: Problem | None = None  # of our method: the whitened rows that it was fitted to
     limited_by_noise: bool = False  # rather than by d or the tolerance
+    fits_noise: bool = False  # to meet max_error, it has modes that are not worth their price
     held: Array | None = None  # the modes whose exponents it was given
     measured: bool = False  # small errors were taken from the data
     energies: Reals | None = None  # (variable, mode_count), where the sketch cannot give them: with a projection

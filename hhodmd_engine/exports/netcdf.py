@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.figures.views import remembering
 from hhodmd_engine.results.labelled import to_xarray
 from hhodmd_engine.results.naming import distinct
 from hhodmd_engine.results.precision import exports_in_single
@@ -18,7 +19,7 @@ _LONGEST_STEM = 200  # bytes, of the 256 that a name may have
 
 
 def write(source: Source, path: Path) -> None:
-    contents, options = source.result.contents, source.options
+    contents, options = remembering(source.result).contents, source.options
     chosen = Selection.of(contents, options.variables, options.modes, options.oscillations)
     labelled = to_xarray(contents, chosen).drop_vars(chosen.names)
     names = [str(name) for name in dict.fromkeys([*labelled.dims, *labelled.variables])]

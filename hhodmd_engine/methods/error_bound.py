@@ -12,7 +12,7 @@ import numpy as np
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.dmd.least_squares import fluctuations, least_squares, ridge_for
 from hhodmd_engine.dmd.model import Model
-from hhodmd_engine.dmd.order import Criterion, eliminated, most_modes
+from hhodmd_engine.dmd.order import Criterion, eliminated, mode_price, most_modes
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.svd import covariance_svd
 from hhodmd_engine.dmd.varpro import Problem, Solution, admissible, optimised
@@ -27,6 +27,7 @@ from hhodmd_engine.schema.spec import TOLERANCE_PER_ERROR
 
 _MARGIN = 0.999  # of the bound, which leaves room for the rounding of stored modes
 _LEAST_GAIN = 1e-3  # of a step of variable projection
+_FURTHER_MODES = 1.5  # times the default's most: half the snapshots, or 180
 _REWEIGHTINGS = 5
 _WEIGHT_RANGE = 1e4
 _BY_COUNT_ALONE = Criterion(price=-1, floor=TINY)  # every mode is worth this price
@@ -71,13 +72,17 @@ class BoundedMethod:
         energies = fluctuations(self.method.time, model.variables, Record(record.length, has_constant=True))
         search = _Search(self.method, record, self.max_error, (_MARGIN * self.max_error) ** 2 * energies + TINY)
         held = np.zeros(len(model.exponents), bool) if model.held is None else model.held
-        start = replace(model, held=held)
-        largest = search.grown(start, settings.max_modes or most_modes(record))
+        most = settings.max_modes or int(_FURTHER_MODES * most_modes(record))
+        likeliest, largest = search.grown(replace(model, held=held), most)
         if (missed := largest.squared_errors >= search.allowed).all():
-            return model
-        # More modes than the criterion chose would only fit the noise of a variable that they cannot bring within.
-        kept = np.maximum(model.squared_errors, largest.squared_errors) / _MARGIN**2
-        return replace(search, allowed=np.where(missed, kept, search.allowed)).shrunk(largest)
+            return likeliest
+        # A variable that misses the bound anyway gets no modes that would only fit its noise.
+        reached = np.maximum(likeliest.squared_errors, largest.squared_errors) / _MARGIN**2
+        search = replace(search, allowed=np.where(missed, reached, search.allowed))
+        if (likeliest.squared_errors < search.allowed).all():
+            return search.shrunk(likeliest)
+        smallest = search.shrunk(largest)
+        return replace(smallest, fits_noise=smallest.exponents.mode_count > likeliest.exponents.mode_count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,13 +92,17 @@ class _Search:
     error: float
     allowed: Reals  # each variable's squared error
 
-    def grown(self, model: Model, most: int) -> Model:
-        """Until each variable meets the bound, or gains too slowly ever to do so with `most` modes."""
-        hopeful = model.squared_errors >= self.allowed
-        pair = 1 + model.exponents.real
+    def grown(self, model: Model, most: int) -> tuple[Model, Model]:
+        """The last model whose new modes were worth their price, and the last of all.
+
+        Modes are added, up to `most`, until each variable meets the bound or has no prospect of it and gains little.
+        """
+        hopeful, likeliest = model.squared_errors >= self.allowed, model
+        pair, price = 1 + model.exponents.real, mode_price(self.record.count, rows=1)
         while hopeful.any() and (room := (most - model.exponents.mode_count) // pair) > 0:
             # Each over its own error, or one far from the bound would take every mode.
-            weights = np.where(hopeful, 1, 1 / _WEIGHT_RANGE) * self.allowed / np.maximum(model.squared_errors, TINY)
+            heed = np.where(hopeful, 1, hopeful.mean() ** 2)  # the others must not be given up for them
+            weights = heed * self.allowed / np.maximum(model.squared_errors, TINY)
             problem = self._problem(model, weights)
             peaks = _residual_peaks(problem.at(model.exponents), min(room, 1 + len(model.exponents) // 4))
             more = model.exponents.joined(peaks)
@@ -102,10 +111,14 @@ class _Search:
             before, after = (np.log(np.maximum(each.squared_errors, TINY) / self.allowed) for each in (model, larger))
             if not len(peaks) or (after >= before)[hopeful].all():
                 break
+            gains = (before - after) / len(peaks)
+            worthwhile = gains > pair * price
+            likeliest = larger if worthwhile[hopeful].any() else likeliest
             # Later modes gain less than these did; twice as much is allowed for luck.
-            reach = 2 * (before - after) * (room - len(peaks)) / len(peaks)
-            model, hopeful = larger, (after >= 0) & (after < reach)
-        return model
+            model, hopeful = larger, (after >= 0) & (worthwhile | (after < 2 * gains * (room - len(peaks))))
+        if (model.squared_errors >= self.allowed).any() and (balanced := self._with_at_most(model, most)):
+            return (balanced if likeliest is model else likeliest), balanced
+        return likeliest, model
 
     def shrunk(self, model: Model) -> Model:
         """Many modes at a time at first, and then fewer."""
@@ -136,9 +149,8 @@ class _Search:
     def _problem(self, model: Model, weights: Reals) -> Problem:
         method, record = self.method, self.record
         scales, tol = np.sqrt(self.allowed / weights), TOLERANCE_PER_ERROR**2 * self.error
-        rows = covariance_svd(
-            method.time, model.variables, scales, tol, method.resources, record=record, max_rank=most_modes(record)
-        )
+        rank = max(most_modes(record), 2 * model.exponents.mode_count)  # the residual lies beyond the modes' own rank
+        rows = covariance_svd(method.time, model.variables, scales, tol, method.resources, record=record, max_rank=rank)
         return Problem.of(rows, record, self.error)
 
     def _moved(self, model: Model, problem: Problem, exponents: Exponents, held: Array) -> Model:

@@ -17,7 +17,10 @@ from hhodmd_engine.schema.summary import Summary
 
 class FieldSource(Protocol):
     def fields(self, name: str) -> tuple[Array, Complexes]:
-        """A variable's mean (space...) and its modes (mode, space...), each with the amplitude of its peak."""
+        """A variable's mean (space...) and its modes (mode, space...), each with the amplitude of its peak.
+
+        Modes and shapes may be in single precision.
+        """
 
     def shapes(self, name: str) -> Complexes:
         """(shape, space...): its complex amplitude in each of the oscillations that `Shapes.stored` lists."""
@@ -46,7 +49,6 @@ class Contents:
     signatures: Signatures | None = None
     spectra: Spectra | None = None
     shapes: Shapes | None = None
-    single: frozenset[str] = frozenset()  # the variables whose modes are, or will be, stored in single precision
     stamps: Reals | None = None  # of labelled data: the snapshots' times to the last digit, unless they were resampled
 
     def exponents_of(self, name: str) -> Exponents:

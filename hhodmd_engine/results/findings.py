@@ -120,11 +120,10 @@ def assembled(
     )
     explanation = findings.explanation
     shapes = Shapes(stored=_worth_a_shape(explanation), coherent=explanation.coherent, weights=dataset.weights)
-    source = LiveFields(replace(maker, to_shapes=explanation.to_shapes[:, shapes.stored]), models)
+    # The paper's modes are kept to the last digit.
+    single = fit_for_single(ranked, sketch.statistics.volume) if asked.refine else frozenset()
+    source = LiveFields(replace(maker, to_shapes=explanation.to_shapes[:, shapes.stored]), models, single)
     signatures = findings.spectrogram.signatures
-    if asked.refine:  # the paper's modes are kept to the last digit
-        single = (variable for each in ranked for variable in fit_for_single(each, sketch.statistics.volume))
-        contents = replace(contents, single=frozenset(tensor.names[variable] for variable in single))
     return Result(replace(contents, source=source, signatures=signatures, spectra=findings.spectra, shapes=shapes))
 
 

@@ -1,17 +1,21 @@
 """The fields of a fresh result, formed from the caller's data each time they are asked for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.methods.fields import FieldMaker, Fields
+from hhodmd_engine.results.precision import narrowed
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.threads import start_workers
 
 
 class LiveFields:
-    def __init__(self, maker: FieldMaker, models: list[Model]) -> None:
+    def __init__(self, maker: FieldMaker, models: list[Model], single: frozenset[int] = frozenset()) -> None:
+        """The `single` variables are rounded here, so that a result reads the same before and after it is saved."""
+        self._single = single
         self._maker = maker
         self._models = models
         self._model_of = {int(variable): model for model in models for variable in model.variables}
@@ -27,7 +31,7 @@ class LiveFields:
         with start_workers(self._maker.resources.threads) as workers:
             for model in self._models:
                 for variable, fields in self._maker.of(model, workers):
-                    yield names[variable], *self._shaped(fields)
+                    yield names[variable], *self._shaped(self._rounded(variable, fields))
             for variable, name in enumerate(names):
                 if variable not in self._model_of:
                     yield name, *self._shaped(self._maker.constant(variable, workers))
@@ -38,7 +42,13 @@ class LiveFields:
             if (model := self._model_of.get(variable)) is None:
                 return self._shaped(self._maker.constant(variable, workers))
             ((_, fields),) = self._maker.of(model.only(np.equal(model.variables, variable)), workers)
-        return self._shaped(fields)
+        return self._shaped(self._rounded(variable, fields))
+
+    def _rounded(self, variable: int, fields: Fields) -> Fields:
+        if variable not in self._single:
+            return fields
+        resources = self._maker.resources
+        return replace(fields, modes=narrowed(fields.modes, resources), shapes=narrowed(fields.shapes, resources))
 
     def _shaped(self, fields: Fields) -> tuple[Array, Complexes, Complexes]:
         tensor = self._maker.tensor

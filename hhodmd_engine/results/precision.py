@@ -4,39 +4,46 @@ import numpy as np
 
 from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.results.summarise import Ranked
-from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.arrays import Array, Reals
 from hhodmd_engine.runtime.linalg import TINY, squared_norms
+from hhodmd_engine.runtime.resources import Resources
 
 _SINGLE = np.finfo(np.float32)
 _SAFE_DECADES = 28  # of an RMS, which leaves ten for the spread over space
 _FAR_BELOW = 0.01  # of the error; the two add as squares, so the error changes by under a part in 10,000
 
 
-def fit_for_single(ranked: Ranked, volumes: Reals) -> Indices:
+def fit_for_single(clusters: list[Ranked], volumes: Reals) -> frozenset[int]:
     """The variables whose reconstruction would not notice.
 
     Each mode is rounded in proportion to its own size, so large ones that cancel, as the trend does with the mean,
     count in full. Values too small for the type are rounded by a fixed amount.
     """
-    model = ranked.model
-    rounding = ranked.peak_amplitudes * float(_SINGLE.eps) / 2 + float(_SINGLE.smallest_subnormal)
-    over_time = model.exponents.multiplicity * np.sqrt(squared_norms(model.exponents.envelopes()))
-    errors = np.sqrt(model.squared_errors / volumes[model.variables])
-    return model.variables[np.sqrt(squared_norms(rounding * over_time)) < _FAR_BELOW * errors]
+    chosen: list[int] = []
+    for ranked in clusters:
+        model = ranked.model
+        rounding = ranked.peak_amplitudes * float(_SINGLE.eps) / 2 + float(_SINGLE.smallest_subnormal)
+        over_time = model.exponents.multiplicity * np.sqrt(squared_norms(model.exponents.envelopes()))
+        errors = np.sqrt(model.squared_errors / volumes[model.variables])
+        chosen += model.variables[np.sqrt(squared_norms(rounding * over_time)) < _FAR_BELOW * errors].tolist()
+    return frozenset(chosen)
 
 
 def exports_in_single(contents: Contents, name: str) -> bool:
     """Exports hold each mode at the first snapshot, where one that grows may be too small for single precision."""
     amplitudes = np.array(contents.summary.variables[name].amplitudes)
     return bool(
-        name in contents.single and ((amplitudes == 0) | (np.abs(np.log10(amplitudes + TINY)) < _SAFE_DECADES)).all()
+        contents.source.fields(name)[1].dtype == np.complex64
+        and ((amplitudes == 0) | (np.abs(np.log10(amplitudes + TINY)) < _SAFE_DECADES)).all()
     )
 
 
-def narrowed(values: Array) -> Array:
+def narrowed(values: Array, resources: Resources) -> Array:
     """Complex values in single precision, unless one is too large for it."""
+    single = resources.zeros(values.shape, np.complex64)
     try:
         with np.errstate(over="raise", under="ignore"):
-            return values.astype(np.complex64, order="C", copy=False)
+            single[...] = values
     except FloatingPointError:
         return values
+    return single

@@ -11,7 +11,6 @@ from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.oscillations.measured import Spectra
 from hhodmd_engine.results.contents import Contents, Shapes
-from hhodmd_engine.results.precision import narrowed
 from hhodmd_engine.runtime.arrays import Array, Complexes
 from hhodmd_engine.runtime.npz import MappedNpz, write_npz
 from hhodmd_engine.runtime.resources import Progress
@@ -35,7 +34,6 @@ def _members(result: Contents, progress: Progress | None) -> Iterator[tuple[str,
         np.array([summary.variables[name].cluster if name in summary.variables else -1 for name in result.names]),
     )
     yield "times", summary.spec.t0 + summary.spec.dt * np.arange(summary.spec.shape[-1])
-    yield "single", np.array([name in result.single for name in result.names])
     if result.stamps is not None:
         yield "stamps", result.stamps
     yield from result.geometry.members()
@@ -60,8 +58,6 @@ def _fields(result: Contents, progress: Progress | None) -> Iterator[tuple[str, 
     # Members go by position, since names such as CH2(S) or a/b are no file names.
     positions = {name: position for position, name in enumerate(result.names)}
     for done, (name, mean, modes, shapes) in enumerate(result.source.all_fields(), 1):
-        if name in result.single:
-            modes, shapes = narrowed(modes), narrowed(shapes)
         yield f"mean_{positions[name]}", mean
         yield f"modes_{positions[name]}", modes
         if len(shapes):
@@ -97,7 +93,6 @@ def from_npz(npz: MappedNpz, filename: str, summary: Summary | None = None) -> C
         signatures=Signatures(*npz["signatures"]) if "signatures" in npz.keys else None,
         spectra=Spectra(npz["spectrum_frequencies"], npz["spectra"]) if "spectra" in npz.keys else None,
         shapes=_shapes(npz) if "shaped" in npz.keys else None,
-        single=frozenset(np.array(source.names, object)[npz["single"]]) if "single" in npz.keys else frozenset(),
         stamps=npz["stamps"] if "stamps" in npz.keys else None,
     )
 

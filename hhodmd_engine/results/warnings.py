@@ -133,6 +133,11 @@ def _fit(summary: Summary, asked: Spec, models: list[Model], errors: dict[str, f
 
 
 def _overfit(models: list[Model]) -> Iterator[str]:
+    if noisy := [number for number, model in enumerate(models, 1) if model.fits_noise]:
+        yield (
+            f"max_error lies below the noise in cluster {listing(noisy)}, so some modes only fit that noise. "
+            "The oscillations are not affected. Raise max_error for a smaller model."
+        )
     if crowded := [model.exponents for model in models if model.exponents.crowded]:
         yield (
             f"{crowded[0].mode_count} modes for {crowded[0].snapshots} snapshots can fit anything, noise too, so small "

@@ -34,7 +34,7 @@ def test_names_units_times_and_coordinates_come_back(clock, tmp_path):
         assert clock == "days" or file.time.variable.equals(data.time.variable)
 
 
-@pytest.mark.parametrize("order", permutations(["time", "variable", "y", "x"]))
+@pytest.mark.parametrize("order", list(permutations(["time", "variable", "y", "x"])))
 def test_a_data_array_in_any_order(order):
     data = wake()[["u", "p/rho"]]
     back = analyze(data.to_dataarray().transpose(*order), units=["m/s", "m2/s2"]).to_xarray()
@@ -95,7 +95,7 @@ def test_packed_values_are_unpacked_and_masked_points_stay_masked():
     u = wake().u.copy()
     u[:, 0, 0] = np.nan
     packed = (1000 * u).round().fillna(-1).astype(np.int16).assign_attrs(scale_factor=1e-3, _FillValue=-1)
-    xr.testing.assert_allclose(analyze(packed).to_xarray().u, u, atol=1e-3)
+    xr.testing.assert_allclose(analyze(packed).to_xarray().u.variable, u.variable, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_packed_values_are_unpacked_and_masked_points_stay_masked():
         (lambda data: data.assign(wall=data.u.isel(y=0, drop=True)), "Pick with key"),
         (lambda data: data.assign_coords(time=np.full(COUNT, "NaT", "M8[s]")), "NaT"),
         (lambda data: xr.Dataset(), "no array of numbers"),
-        (xr.DataTree, "Give one Dataset"),
+        (lambda data: xr.DataTree(data[["u"]]), "Give one Dataset"),
     ],
 )
 def test_what_cannot_be_read_says_why(change, advice):
