@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from math import prod
 from typing import Any
 
@@ -49,6 +50,7 @@ class Geometry:
             len(given.space_dims) == len({given.time_dim, *given.space_dims}) - 1 == len(space)
             and len(given.position_labels) in (0, count)
             and (given.clock.kind == "date") == (given.clock.start is not None)
+            and _can_be_restored(given)
             and all(
                 len(each.values) == prod(sizes.get(dim, 0) for dim in set(each.dims)) > 0
                 for each in given.coordinates.values()
@@ -86,3 +88,16 @@ class Geometry:
             if "annotations" in npz.keys
             else None,
         )
+
+
+def _can_be_restored(given: Annotations) -> bool:
+    try:
+        for each in given.coordinates.values():
+            np.array(each.values, each.dtype)
+        if (start := given.clock.start) and given.clock.calendar:
+            import_module("cftime").num2date(0, f"seconds since {start.partition('.')[0]}", given.clock.calendar)
+        elif start:
+            np.datetime64(start)
+    except (ValueError, TypeError, OverflowError):
+        return False
+    return True

@@ -116,35 +116,43 @@ class _Search:
             likeliest = larger if worthwhile[hopeful].any() else likeliest
             # Later modes gain less than these did; twice as much is allowed for luck.
             model, hopeful = larger, (after >= 0) & (worthwhile | (after < 2 * gains * (room - len(peaks))))
-        if (model.squared_errors >= self.allowed).any() and (balanced := self._with_at_most(model, most)):
-            return (balanced if likeliest is model else likeliest), balanced
-        return likeliest, model
+        balanced = self._balanced(model, most)
+        return (balanced if likeliest is model else likeliest), balanced
+
+    def _balanced(self, model: Model, most: int) -> Model:
+        """Moved in favour of the worst variable, if that helps it and takes no other beyond the bound."""
+        if (before := model.squared_errors / self.allowed).max() < 1 or not len(model.exponents):
+            return model
+        moved = self._with_at_most(model, most)
+        after = moved.squared_errors / self.allowed
+        return moved if after.max() < before.max() and (after < 1)[before < 1].all() else model
 
     def shrunk(self, model: Model) -> Model:
         """Many modes at a time at first, and then fewer."""
         step = model.exponents.mode_count // 2
         while step and len(model.exponents) > 1:
             step = min(step, model.exponents.mode_count - 1)
-            if (smaller := self._with_at_most(model, model.exponents.mode_count - step)) is None:
-                step //= 2
-            else:
+            smaller = self._with_at_most(model, model.exponents.mode_count - step)
+            if (smaller.squared_errors < self.allowed).all():
                 model = smaller
+            else:
+                step //= 2
         return model
 
-    def _with_at_most(self, model: Model, count: int) -> Model | None:
+    def _with_at_most(self, model: Model, count: int) -> Model:
+        """The first that meets the bound, or else the last that was tried."""
         weights = np.ones(len(self.allowed))
         for _ in range(_REWEIGHTINGS):
             problem = self._problem(model, weights)
             kept = eliminated(problem.at(model.exponents), _BY_COUNT_ALONE, count, np.zeros(len(model.exponents), bool))
             smaller = self._moved(model, problem, model.exponents[kept], _held(model)[kept])
             shares = smaller.squared_errors / self.allowed
-            if shares.max() < 1:
-                return smaller
-            if weights @ shares >= weights.sum():  # the best mean misses the bound, so the best maximum would
+            # Where the best mean misses the bound, the best maximum would too.
+            if shares.max() < 1 or weights @ shares >= weights.sum():
                 break
             weights = weights * shares**2
             weights = np.maximum(weights / weights.max(), 1 / _WEIGHT_RANGE)
-        return None
+        return smaller
 
     def _problem(self, model: Model, weights: Reals) -> Problem:
         method, record = self.method, self.record

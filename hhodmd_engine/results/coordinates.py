@@ -22,12 +22,25 @@ def annotations_of(contents: Contents) -> Annotations:
     """With made-up names where the data had none."""
     geometry, count = contents.geometry, len(contents.summary.spec.shape) - 2
     if geometry.annotations is not None:
-        return geometry.annotations
+        return _apart(geometry.annotations, contents.names)
     dims = ["point"] if count == 1 else [f"dim_{axis}" for axis in range(count)]
     if geometry.axes and geometry.labels:
         dims = [split_label(label)[0] for label in geometry.labels]
-    time, *dims = distinct(["time", *dims], contents.names)
-    return Annotations(space_dims=dims, time_dim=time, time_name=time)
+    return _apart(Annotations(space_dims=dims), contents.names)
+
+
+def _apart(given: Annotations, variables: list[str]) -> Annotations:
+    """A file may repeat a dimension, and the user may name a variable after a coordinate."""
+    old = [given.time_dim, *given.space_dims]
+    time_dim, *space_dims = new = distinct(old, variables)
+    (time_name,) = [time_dim] if given.time_name == old[0] else distinct([given.time_name], [*variables, *new])
+    coordinates = {
+        name: each.model_copy(update={"dims": [new[old.index(dim)] for dim in each.dims]})
+        for name, each in zip(distinct(given.coordinates, variables), given.coordinates.values(), strict=True)
+    }
+    return given.model_copy(
+        update={"time_dim": time_dim, "time_name": time_name, "space_dims": space_dims, "coordinates": coordinates}
+    )
 
 
 def coordinates_of(contents: Contents, annotations: Annotations) -> dict[str, xr.Variable]:
@@ -54,7 +67,8 @@ def _positions(geometry: Geometry, dims: list[str]) -> dict[str, xr.Variable]:
         named = zip(labels or [(dim, "") for dim in dims], dims, geometry.axes, strict=False)
         return {name: xr.Variable(dim, np.array(values), with_unit(unit)) for (name, unit), dim, values in named}
     each = np.moveaxis(geometry.points, -1, 0)
-    labels = labels or [(name, "") for name in distinct("xyz", dims)]
+    labels = labels or [(name, "") for name in "xyz"]
+    labels = list(zip(distinct((name for name, _ in labels), dims), (unit for _, unit in labels), strict=True))
     return {
         name: xr.Variable(dims, np.array(values), with_unit(unit))
         for (name, unit), values in zip(labels, each, strict=False)

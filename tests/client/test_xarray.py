@@ -47,9 +47,18 @@ def test_each_chunk_is_read_once_and_sending_can_resume(chunks, tmp_path):
     assert np.array_equal(np.moveaxis(np.load(tmp_path / "a.npy"), axes, (0, 1)), data)
 
 
-def test_annotations_that_do_not_fit_are_refused(client):
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"space_dims": ["x"]},
+        {"clock": {"kind": "date", "start": "2020-13-01T00:00:00"}},
+        {"coordinates": {"Re": {"dims": [], "dtype": "int64", "values": ["high"]}}},
+        {"coordinates": {"z": {"dims": ["x"], "dtype": "int64", "values": [1]}}},
+    ],
+)
+def test_annotations_that_do_not_fit_are_refused(client, fault):
     with pytest.raises(HhodmdError, match="annotations do not fit"):
-        client.upload(waves(), annotations={"space_dims": ["x"]}, **OPTIONS)
+        client.upload(waves(), annotations={"space_dims": ["y", "x"]} | fault, **OPTIONS)
 
 
 def test_one_oscillation_can_be_mailed(client, hhodmd, tmp_path):

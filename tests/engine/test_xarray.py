@@ -62,7 +62,7 @@ def test_probes_a_stacked_grid_and_a_time_that_is_no_index():
     u = wake().u
     probes = u.isel(y=2).swap_dims(x="station")
     assert_given_back(analyze(probes).to_xarray(), probes.to_dataset(), ["u"])
-    assert analyze(probes.rename(None)).names == list("abcdef")
+    assert analyze(probes.rename(station="quantity")).names == list("abcdef")
     assert_given_back(analyze(u.isel(x=1, y=2)).to_xarray(), u.isel(x=1, y=2).to_dataset(), ["u"])
     stacked = u.stack(cell=("y", "x"))
     assert_given_back(analyze(stacked).to_xarray(), stacked.reset_index("cell").to_dataset(), ["u"])
@@ -80,6 +80,13 @@ def test_options_override_or_must_agree():
     assert np.allclose(replaced.time, 0.02 * np.arange(COUNT))
     part = analyze(data, snapshots=(10, 70, 2), variables=["u"]).to_xarray()
     assert_given_back(part, data.isel(time=slice(10, 70, 2)), ["u"])
+
+
+def test_variables_may_be_named_after_coordinates(tmp_path):
+    data = wake()
+    result = analyze(data, names=["x", "time", "Re"])
+    assert np.allclose(result.to_xarray()["x"], data.u)
+    export(result, "result.nc", tmp_path)
 
 
 def test_labelled_weights_follow_their_dimensions():

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import loadmat
@@ -41,6 +42,8 @@ def test_tables_and_mat_files_are_written_for_every_kind_of_data(name, tmp_path)
     assert not any(None in row or None in row.values() for each in rows.values() for row in each)
     mat = loadmat(export(result, "result.mat", tmp_path), simplify_cells=True)
     assert [mat[struct]["name"] for struct in np.atleast_1d(mat["hhodmd"]["structs"])] == result.names
+    with xr.open_dataset(export(result, "result.nc", tmp_path)) as file:
+        assert {field.attrs["of"] for field in file.data_vars.values()} == set(result.names)
 
 
 def test_the_table_of_modes_has_physical_amplitudes(tmp_path):

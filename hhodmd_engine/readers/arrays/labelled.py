@@ -21,7 +21,7 @@ from hhodmd_engine.readers.limits import NO_LIMITS
 from hhodmd_engine.readers.reading import Facts
 from hhodmd_engine.readers.source import Source
 from hhodmd_engine.readers.timing import IGNORE_TIMES
-from hhodmd_engine.readers.vocabulary import is_crank_angle, is_time, split_label
+from hhodmd_engine.readers.vocabulary import is_crank_angle, is_point_number, is_position, is_time, split_label
 from hhodmd_engine.schema.annotations import Annotations, Clock
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.errors import DataError
@@ -127,8 +127,9 @@ def _lists_variables(labelled: xr.Dataset, key: str) -> bool:
     variable = labelled.variables[key]
     if variable.ndim != 1 or variable.dtype.kind not in "SUOT" or holds_times(variable):
         return False
-    is_alone = list(labelled.data_vars) == [_NAMELESS] and VARIABLE_DIMENSIONS.isdisjoint(labelled.dims)
-    return variable.dims[0] in VARIABLE_DIMENSIONS or (is_alone and key in labelled.dims)
+    is_alone = len(labelled.data_vars) == 1 and VARIABLE_DIMENSIONS.isdisjoint(labelled.dims)
+    names_points = is_point_number(key.removesuffix("s")) or is_position(key) or is_time(key)
+    return variable.dims[0] in VARIABLE_DIMENSIONS or (is_alone and key in labelled.dims and not names_points)
 
 
 def _entry(key: str, variable: xr.Variable, order: list[str]) -> Entry:
