@@ -1,16 +1,17 @@
 """The one way to the data: cache-sized blocks of even float64 snapshots, whatever the array's layout and type."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from hhodmd_engine.data.chunks import ChunkReader
 from hhodmd_engine.data.timeline import Timeline
-from hhodmd_engine.data.values import Box, Values, is_resident, loaded, strides_of, whole
+from hhodmd_engine.data.values import Box, Part, Values, is_resident, loaded, strides_of
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.machine import usable_memory
 
@@ -21,6 +22,7 @@ _INTERLEAVED_BLOCK_ENTRIES = 2**23
 _INTERLEAVED_VARIABLES = 64
 _COPY_ENTRIES = 2**16
 _NEARLY_A_RUN = 1.1
+_SINGLE_DECADES = 20
 
 
 class Tensor:
@@ -47,9 +49,8 @@ class Tensor:
         self._chunks = None if is_resident(values) else ChunkReader(values, memory_limit or usable_memory())
         strides = strides_of(values)
         self._swept = sorted(range(1, len(strides) - 1), key=lambda axis: -strides[axis])
-        fastest = min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
-        self._time_is_fastest = strides[-1] == fastest
-        self._interleaved = values.shape[0] > 1 and strides[0] == fastest
+        self._time_is_fastest = _is_fastest(-1, values)
+        self._interleaved = values.shape[0] > 1 and _is_fastest(0, values)
         if chunks := self._chunks:
             self._interleaved = chunks.chunk(0) > 1
             together = min(len(rows), _INTERLEAVED_VARIABLES) if self._interleaved else 1
@@ -59,13 +60,17 @@ class Tensor:
         self.space = tuple(values.shape[axis + 1] for axis in self.axis_order)
         self.stored_dtype = values.dtype
         self.dtype: np.dtype[Any] = np.dtype(complex if values.dtype.kind == "c" else float)
-        self._values = values
-        self._rows = np.array(list(rows.values()))
+        self.values: Values = values
+        self.rows = np.array(list(rows.values()))
         self._weights = None if weights is None else (weights / weights.max()).transpose(self.axis_order)
 
     @property
     def points(self) -> int:
         return prod(self.space)
+
+    @property
+    def is_lazy(self) -> bool:
+        return self._chunks is not None
 
     def in_user_order(self, array: Array) -> Array:
         """A view of an array that ends in the spatial axes, with those in the dataset's order."""
@@ -81,41 +86,60 @@ class Tensor:
         )
         return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
 
-    def tiles(self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1) -> Iterator[Tile]:
-        """Boxes that cover space, sized for so many variables. Without `whole_axis`, each is a run of points."""
-        if self._chunks:
+    def tiles(
+        self, variable_count: int, *, whole_axis: int | None = None, min_points: int = 1, within: Tile | None = None
+    ) -> Iterator[Tile]:
+        """Boxes that cover space or a box of it, sized for so many variables. Without `whole_axis`, each is a run."""
+        if self._chunks and not within:
             self._chunks.forget()
         entries = _INTERLEAVED_BLOCK_ENTRIES if self._interleaved and not self._chunks else _BLOCK_ENTRIES
         capacity = max(entries // (variable_count * self.snapshot_count), min_points)
-        steps = [1] * len(self.space)
-        for axis in sorted(range(len(self.space)), key=lambda axis: (axis != whole_axis, -axis)):
-            length = self.space[axis]
+        sides = within or [slice(0, length) for length in self.space]
+        steps = [1] * len(sides)
+        for axis in sorted(range(len(sides)), key=lambda axis: (axis != whole_axis, -axis)):
+            length = sides[axis].stop - sides[axis].start
             pieces = 1 if axis == whole_axis else -(-length // max(capacity, 1))
             steps[axis] = -(-length // pieces)
             capacity = capacity // length
         return product(
             *(
-                [slice(start, min(start + step, length)) for start in range(0, length, step)]
-                for length, step in zip(self.space, steps, strict=True)
+                [slice(start, min(start + step, side.stop)) for start in range(side.start, side.stop, step)]
+                for side, step in zip(sides, steps, strict=True)
             )
         )
 
-    def run_of(self, tile: Tile) -> slice:
-        """The flat indices of a tile that is a run of points."""
-        start = int(np.ravel_multi_index([side.start for side in tile], self.space)) if tile else 0
-        return slice(start, start + prod(shape_of(tile)))
+    def points_of(self, tile: Tile) -> Indices:
+        """The flat index of each of its points."""
+        points = np.zeros(1, np.intp)
+        for side, length in zip(tile, self.space, strict=True):
+            points = (points[:, None] * length + np.arange(side.start, side.stop)).ravel()
+        return points
 
     def weights(self, tile: Tile) -> Reals | None:
         return None if self._weights is None else self._weights[(*tile, ...)].reshape(-1)
 
     def stored(self, variables: Indices, tile: Tile) -> Array:
         """(variable, tile..., snapshot), as stored; a view where that is possible."""
-        rows, (times, among_times) = self._rows[variables], self._snapshots
-        span, among_rows = _enclosing(rows)
+        box = self._load(self._box_of(variables, tile)).transpose(0, *(axis + 1 for axis in self.axis_order), -1)
+        return box[_enclosing(self.rows[variables])[1]][..., self._snapshots[1]]
+
+    def over(self, array: Array, origin: Box | None = None) -> Self:
+        """The same, but read from an array that holds this box of the values, or all of them."""
+        other = copy(self)
+        other.values, other._chunks = array if origin is None else Part(array, origin), None
+        other._time_is_fastest = _is_fastest(-1, array)
+        return other
+
+    def holding(self, variables: Indices, tile: Tile) -> Self:
+        """With lazy values loaded for these, and for no others."""
+        return self.over(self._load(box := self._box_of(variables, tile)), box) if self._chunks else self
+
+    def _box_of(self, variables: Indices, tile: Tile) -> Box:
         in_user_order = (tile[self.axis_order.index(axis)] for axis in range(len(tile)))
-        wanted: Box = (span, *in_user_order, times)
-        box = self._chunks.read(wanted, self._swept) if self._chunks else loaded(self._values, wanted)
-        return box.transpose(0, *(axis + 1 for axis in self.axis_order), -1)[among_rows][..., among_times]
+        return _enclosing(self.rows[variables])[0], *in_user_order, self._snapshots[0]
+
+    def _load(self, box: Box) -> Array:
+        return self._chunks.read(box, self._swept) if self._chunks else loaded(self.values, box)
 
     def read(self, variables: Indices, tile: Tile) -> Array:
         """(variable, point, time), with NaN at masked points. It may be a view of the data: do not write to it."""
@@ -123,21 +147,17 @@ class Tensor:
 
     def box(self, variables: Indices, tile: Tile) -> Array:
         """The same as (variable, tile..., time), which spares a copy where the tile is no run of points."""
-        return self._as_analysed(self.stored(variables, tile))
+        return self._even(self.stored(variables, tile))
 
-    def at_points(self, variables: Indices, points: Indices) -> Iterator[tuple[Tile, Array]]:
-        """Each of some points as a tile, with what `read` gives for it. Lazy values are gone through only once."""
-        indices = np.unravel_index(points, self.space) if self.space else ()
-        tiles = [tuple(slice(at[place], at[place] + 1) for at in indices) for place in range(len(points))]
-        if not (self._chunks and self.space and len(points)):
-            return ((tile, self.read(variables, tile)) for tile in tiles)
-        (span, among_rows), (times, among_times) = _enclosing(self._rows[variables]), self._snapshots
-        box = (span, *whole(self._values)[1:-1], times)
-        stored = self._chunks.at(box, dict(zip(self._swept, indices, strict=True)))
-        blocks = (self._as_analysed(each[among_rows][:, np.newaxis, among_times]) for each in stored)
-        return zip(tiles, blocks, strict=True)
+    def at(self, variables: Indices, box: Tile, places: Indices) -> Array:
+        """(variable, point, time), at some points of a box. `places` is (point, axis)."""
+        within = (places - [side.start for side in box]).T
+        return self._even(self.stored(variables, box)[:, *within] if box else self.stored(variables, box)[:, None])
 
-    def _as_analysed(self, block: Array) -> Array:
+    def weights_at(self, places: Indices) -> Reals:
+        return np.ones(len(places)) if self._weights is None else self._weights[*places.T].reshape(-1)
+
+    def _even(self, block: Array) -> Array:
         if isinstance(block, np.ma.MaskedArray):
             block = np.ma.filled(block.astype(self.dtype), np.nan)
         if not self._time_is_fastest:
@@ -152,12 +172,12 @@ class Tensor:
                 reduce(np.add, (block[..., at] * weight for at, weight in zip(neighbours, weights, strict=True)))
             )
 
-    def blocks(self, variables: Indices, tile: Tile) -> Iterator[tuple[Indices, Array]]:
-        """One read, handed out a cache-sized group of variables at a time."""
+    def blocks(self, variables: Indices, tile: Tile) -> Iterator[tuple[slice, Array]]:
+        """One read, handed out a cache-sized run of the variables at a time."""
         block = self.read(variables, tile)
         size = max(1, _BLOCK_ENTRIES // block[0].size)
         for start in range(0, len(block), size):
-            yield variables[start : start + size], block[start : start + size]
+            yield slice(start, start + size), block[start : start + size]
 
     def means(self, block: Array) -> Array:
         """(variable, point): NaN at masked points."""
@@ -172,6 +192,17 @@ class Tensor:
         means = self.means(block)
         block = block - means[..., None] if self.center else block.copy(order="K")
         return self.weighted(block, tile, np.isnan(means))
+
+    def scaled(self, block: Array, tile: Tile, scales: Reals, dtype: np.dtype[Any]) -> Array:
+        """The same with each variable over its scale, in a type of lower precision."""
+        means = self.means(block)
+        rounded, shifts = np.empty_like(block, dtype), means[..., None] * self.center
+        if np.abs(np.log10(scales)).max() < _SINGLE_DECADES:  # the usual case, which spares a copy of double precision
+            np.subtract(block, shifts, out=rounded, casting="same_kind")
+            rounded /= scales.astype(np.float32)[:, None, None]
+        else:
+            rounded[...] = (block - shifts) / scales[:, None, None]
+        return self.weighted(rounded, tile, np.isnan(means))
 
     def prepared_rows(self, matrix: Array, means: Array, chosen: Array, tile: Tile) -> Array:
         """The same for some points of one variable, whose means are known; a few more may come with them."""
@@ -202,17 +233,22 @@ class Tensor:
         return self.timeline.interpolation()
 
 
+def _is_fastest(axis: int, values: Values) -> bool:
+    strides = strides_of(values)
+    return strides[axis] == min(stride for stride, length in zip(strides, values.shape, strict=True) if length > 1)
+
+
 def _time_slowest(box: Array, dtype: np.dtype[Any]) -> Array:
     """A copy in which each variable's snapshots stay whole: BLAS takes either order, and a transposition is dear."""
     source = np.moveaxis(box, -1, 0)
-    copy = np.empty(source.shape, dtype)
+    moved = np.empty(source.shape, dtype)
     if source.strides[1] >= source.strides[-1]:
-        copy[...] = source
+        moved[...] = source
     else:  # interleaved variables: read in the order of memory, and part them within the cache
         step = max(1, _COPY_ENTRIES // source[0].size)
         for start in range(0, len(source), step):
-            copy[start : start + step] = source[start : start + step].copy(order="K")
-    return np.moveaxis(copy, 0, -1)
+            moved[start : start + step] = source[start : start + step].copy(order="K")
+    return np.moveaxis(moved, 0, -1)
 
 
 def shape_of(tile: Tile) -> tuple[int, ...]:
@@ -221,7 +257,9 @@ def shape_of(tile: Tile) -> tuple[int, ...]:
 
 def _enclosing(indices: Indices) -> tuple[slice, slice | Indices]:
     """A slice that holds some rising indices, and their places in it: a slice too if they are evenly spaced."""
-    first, last, steps = int(indices[0]), int(indices[-1]), np.diff(indices)
-    if (steps == steps[:1]).all():
-        return slice(first, last + 1, int(steps[0]) if len(steps) else 1), slice(None)
+    first, last = int(indices[0]), int(indices[-1])
+    if last - first + 1 == len(indices):
+        return slice(first, last + 1, 1), slice(None)
+    if ((steps := np.diff(indices)) == steps[0]).all():
+        return slice(first, last + 1, int(steps[0])), slice(None)
     return slice(first, last + 1), indices - first

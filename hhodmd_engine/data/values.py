@@ -105,6 +105,22 @@ def edges_of(values: Values) -> list[Indices]:
     ]
 
 
+class Part:
+    """One box of some values, indexed as they are."""
+
+    def __init__(self, array: Array, origin: Box) -> None:
+        self.shape, self.dtype, self._array, self._origin = array.shape, array.dtype, array, origin
+
+    def __getitem__(self, box: Box) -> Array:
+        def within(side: slice, own: slice) -> slice:
+            step = own.step or 1
+            return slice(
+                (side.start - own.start) // step, -((own.start - side.stop) // step), max((side.step or 1) // step, 1)
+            )
+
+        return self._array[tuple(map(within, box, self._origin))]
+
+
 class _Transposed:
     def __init__(self, source: Values, axes: tuple[int | None, ...]) -> None:
         self.source, self._axes, self.dtype = source, axes, source.dtype

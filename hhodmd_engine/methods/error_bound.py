@@ -14,7 +14,7 @@ from hhodmd_engine.dmd.least_squares import fluctuations, least_squares, ridge_f
 from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.order import Criterion, eliminated, mode_price, most_modes
 from hhodmd_engine.dmd.record import Record
-from hhodmd_engine.dmd.svd import covariance_svd
+from hhodmd_engine.dmd.snapshots import covariance_svd
 from hhodmd_engine.dmd.varpro import Problem, Solution, admissible, optimised
 from hhodmd_engine.methods.defaults import rounded
 from hhodmd_engine.methods.method import Shared
@@ -169,7 +169,13 @@ class _Search:
         basis = exponents.basis_with(record.has_constant)
         errors = time.squared_errors(model.variables, coefficients, basis, slice(record.length))
         return replace(
-            model, exponents=exponents, coefficients=coefficients, squared_errors=errors, held=held, measured=False
+            model,
+            exponents=exponents,
+            coefficients=coefficients,
+            squared_errors=errors,
+            held=held,
+            measured=False,
+            energies=None,
         )
 
 

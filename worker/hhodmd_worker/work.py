@@ -1,20 +1,25 @@
 """What runs in the child process. It knows files and a pipe, and nothing of the database or the broker."""
 
 import errno
+import logging
 import sys
 import traceback
 from dataclasses import dataclass, replace
+from math import prod
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from hhodmd_engine.analysis import analyze
+from hhodmd_engine.data.cluster import connected
+from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.data.plan import make_plan
 from hhodmd_engine.readers import ReadLimits
 from hhodmd_engine.runtime.resources import Progress, Resources
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_store.child_limits import cap_memory, die_with_parent, is_at_memory_cap
 from hhodmd_store.files import RESULT, remove, sync_tree
+from hhodmd_store.findings import findings_of
 from hhodmd_store.problems import Problem, explain, is_host_trouble, problem
 from hhodmd_store.sources import Source
 
@@ -28,6 +33,7 @@ class Work:
     folder: Path
     resources: Resources
     limits: ReadLimits
+    dask_min_size: int = 0
     estimate_first: bool = False
 
 
@@ -44,7 +50,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Done:
-    info: dict[str, Any] | None  # of a conversion
+    info: dict[str, Any]  # how a conversion read its file, or the findings of an analysis
 
 
 @dataclass(frozen=True)
@@ -96,20 +102,34 @@ def _failure(error: Exception) -> Report:
 def _perform(work: Work, progress: Progress) -> Done:
     remove(work.folder)  # a restored backup may hold what an attempt of this number had begun
     work.folder.mkdir(parents=True, exist_ok=True)
-    info = None
     if work.spec is None:
         read = work.source.prepare(work.folder, work.source.description(), limits=work.limits, progress=progress)
         info = read.model_dump(mode="json")
     else:
-        _analyse(work, work.spec, progress)
+        info = _analyse(work, work.spec, progress)
     sync_tree(work.folder)
     return Done(info)
 
 
-def _analyse(work: Work, spec: Spec, progress: Progress) -> None:
+def _analyse(work: Work, spec: Spec, progress: Progress) -> dict[str, Any]:
     dataset = work.source.open()
+    resources = replace(work.resources, dask_scheduler=_cluster_for(dataset, work))
     result = analyze(
-        dataset, spec, resources=work.resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
+        dataset, spec, resources=resources, progress=lambda stage, share: progress(stage, _ANALYSIS_SHARE * share)
     )
     result.save(work.folder / RESULT, lambda _, share: progress("saving", 1 - (1 - _ANALYSIS_SHARE) * (1 - share)))
     work.source.open()  # refuses values that were rewritten while they were read
+    return findings_of(result.summary())
+
+
+def _cluster_for(dataset: Dataset, work: Work) -> str | None:
+    """A cluster only saves time, so a job runs here if it is small or the scheduler does not answer."""
+    scheduler, size = work.resources.dask_scheduler, prod(dataset.values.shape) * dataset.values.dtype.itemsize
+    if not scheduler or size < work.dask_min_size:
+        return None
+    try:
+        connected(scheduler)
+    except OSError as error:
+        logging.getLogger(__name__).warning("The job runs here, since the Dask scheduler does not answer: %s", error)
+        return None
+    return scheduler
