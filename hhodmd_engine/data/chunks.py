@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, prod
+from typing import Any
 
 import numpy as np
 
 from hhodmd_engine.data.values import Box, Values, edges_of, lengths_of, loaded, strides_of
-from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.arrays import Array, Indices
 
 _READ_BYTES = 8 * 2**20  # enough to repay the cost of a request to Dask or zarr
 _MOST_DECODINGS = 4  # of one chunk in a sweep, where memory allows
@@ -66,6 +67,19 @@ class ChunkReader:
                 result[_along(axis, start, part.shape)] = part
                 del part  # or it would keep its cell while the next is loaded
         assert result is not None
+        return result
+
+    def at(self, box: Box, points: dict[int, Indices]) -> Array:
+        """(point, other axes...): `box` at points with these indices along some axes. No chunk is read twice."""
+        others, lengths = [axis for axis in range(len(box)) if axis not in points], lengths_of(box)
+        count = len(next(iter(points.values())))
+        result = np.empty((count, *(lengths[axis] for axis in others)), self.values.dtype)
+        for piece in self._pieces(box):
+            within = [(piece[axis].start <= at) & (at < piece[axis].stop) for axis, at in points.items()]
+            if len(found := np.flatnonzero(np.all(within, axis=0))):
+                block, place = loaded(self.values, piece).transpose(*points, *others), _place(piece, box)
+                target: tuple[Any, ...] = (found, *(place[axis] for axis in others))
+                result[target] = block[tuple(at[found] - piece[axis].start for axis, at in points.items())]
         return result
 
     def _cells_of(self, box: Box, swept: Sequence[int]) -> tuple[int | None, list[Box]]:

@@ -151,6 +151,9 @@ class Tensor:
 
     def at(self, variables: Indices, box: Tile, places: Indices) -> Array:
         """(variable, point, time), at some points of a box. `places` is (point, axis)."""
+        if self._chunks and box:
+            picked = self._chunks.at(self._box_of(variables, box), dict(zip(self._swept, places.T, strict=True)))
+            return self._even(picked.swapaxes(0, 1)[_enclosing(self.rows[variables])[1]][..., self._snapshots[1]])
         within = (places - [side.start for side in box]).T
         return self._even(self.stored(variables, box)[:, *within] if box else self.stored(variables, box)[:, None])
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from hhodmd_engine.data.passes import Passes, Region
+from hhodmd_engine.data.passes import Passes, Region, ThreadedPasses
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.linalg import single
 
@@ -26,8 +26,11 @@ def sampled_points(passes: Passes, activity: Array) -> Array:
     points, chances = _drawn(_importance(activity, peaks), count)
     places = np.column_stack(np.unravel_index(points, tensor.space or 1))[:, : len(tensor.space)]
     sample = np.empty((len(variables), len(points), snapshots), single(tensor.dtype))
+    gather, factors = partial(_histories, places=places, chances=chances), np.exp(-peaks, dtype=float)
+    if tensor.is_lazy and isinstance(passes, ThreadedPasses):  # region by region, a snapshot would be decoded often
+        return gather(Region(tensor, variables, tuple(slice(0, length) for length in tensor.space)), factors)
     regions = [region for region in passes.regions(variables) if len(_inside(region, places))]
-    histories = passes.map(partial(_histories, places=places, chances=chances), regions, np.exp(-peaks, dtype=float))
+    histories = passes.map(gather, regions, factors)
     for region, part in zip(regions, histories, strict=True):
         sample[region.variables[:, None], _inside(region, places)] = part
     return sample

@@ -90,6 +90,9 @@ def test_every_box_of_a_lazy_tensor_is_that_of_the_array(seed, monkeypatch):
     for variables, axis in product([everything, everything[1:]], [None, *range(len(tensor.space))]):
         for tile in tensor.tiles(len(variables), whole_axis=axis):
             assert np.array_equal(tensor.box(variables, tile), expected[variables][:, *tile])
+    places, box = random.integers(tensor.space, size=(5, len(tensor.space))), tuple(slice(0, n) for n in tensor.space)
+    if box:
+        assert np.array_equal(tensor.at(everything, box, places), expected[:, *places.T])
     region = next(tensor.tiles(1, min_points=6))
     held = tensor.holding(everything, region)
     for variables in (everything, everything[1:], everything[-1:]):
@@ -130,6 +133,13 @@ def test_a_dataset_of_dask_arrays_stays_one_dask_array():
     values = given_dataset(labelled.chunk(y=4), {"dt": 0.01}).values
     assert isinstance(values, da.Array)
     assert np.array_equal(values.compute(), data[:, :2].transpose(1, 2, 3, 0))
+
+
+def test_a_constant_store_has_no_points_to_sample():
+    assert analyze(zarr.create_array({}, data=np.ones((9, 2, 3))), **OPTIONS).summary().constant_variables == [
+        "v0",
+        "v1",
+    ]
 
 
 def test_a_store_that_changes_after_the_analysis_is_noticed():
