@@ -22,7 +22,8 @@ class Settings:
             scaling=scaling,
             d=spec.delays[0] or 1,
             svd_tol=spec.svd_tols[0] or USUAL_TOLERANCE,
-            given_mode_tol=spec.mode_tol,
+            # A resolved spec states the default, which must still follow a tolerance that is nudged.
+            given_mode_tol=None if spec.svd_tols == [spec.mode_tol] else spec.mode_tol,
             max_modes=spec.max_modes,
             iterative=spec.iterative,
         )

@@ -78,7 +78,8 @@ def explain(time: Covariance, joint: Model, svd_tol: float, energies_of: ColumnE
     squares = np.maximum(gathered - by_chance, 0)
     own = squares * squared_norms(courses.real if time.real else courses)
     beside = noise * (1 + time.real) * (_COHERENCE_BINS + 4 * half_widths)
-    shares = np.minimum(own / energies[:, None], 1)
+    # Oscillations overlap a little in a finite record, so their energies may add up to more than the whole.
+    shares = own / np.maximum(energies, own.sum(axis=1))[:, None]
 
     order = np.argsort(-shares.mean(axis=0), kind="stable")
     estimates = [found.estimates[place] for place in order]

@@ -88,7 +88,7 @@ def test_the_flame_shrinks_with_the_bound_and_repeats(options):
         assert max(reported_errors(result).values()) < result.summary().spec.max_error
     first = results[1].summary()
     spec = Spec(**first.spec.model_dump(include=set(Spec.model_fields)))
-    assert analyze(tensor[:12], spec, dt=first.spec.dt, names=names[:12]).summary().variables == first.variables
+    assert analyze(tensor[:12], spec, dt=first.spec.dt, names=names[:12]).summary().clusters == first.clusters
 
 
 @pytest.mark.parametrize("options", [{}, {"svd_tol": 1e-2}])
