@@ -1,7 +1,8 @@
 """The export formats. The engine, the command, HTTP and the web view all work from this one list."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -48,6 +49,15 @@ class ExportOptions(BaseModel):
     )
 
 
+class JobFacts(Protocol):
+    """The job on a server that made a result."""
+
+    id: str
+    name: str | None
+    filename: str
+    finished_at: datetime | None
+
+
 @dataclass(frozen=True)
 class Source:
     """What an export is made from."""
@@ -55,6 +65,7 @@ class Source:
     result: "Result"
     dataset: "Dataset | None"
     options: ExportOptions
+    job: JobFacts | None = None
 
     @property
     def variables(self) -> list[str]:

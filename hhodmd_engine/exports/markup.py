@@ -1,9 +1,12 @@
 """The templates that show a summary as HTML. The report and the web view share them."""
 
+from datetime import UTC, datetime
+
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hhodmd_engine.figures import labels
 from hhodmd_engine.figures.palette import CLUSTER_COLOURS
+from hhodmd_engine.schema.units import time_text
 from hhodmd_engine.text import overview, wording
 
 
@@ -15,17 +18,23 @@ def environment(*more_templates: BaseLoader) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(percent=labels.percent, with_unit=labels.with_unit, setting=_setting)
+    templates.filters.update(percent=labels.percent, with_unit=labels.with_unit, setting=_setting, utc=_utc)
     templates.globals.update(
         clock_of=labels.Clock.of,
         cluster_name=labels.cluster_name,
         leading_frequencies=labels.leading_frequencies,
         oscillation_table=overview.oscillation_table,
         feature_table=overview.feature_table,
+        sweep_table=overview.sweep_table,
+        time_text=time_text,
         wording=wording,
         cluster_colours=CLUSTER_COLOURS,
     )
     return templates
+
+
+def _utc(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def _setting(value: object) -> str:
@@ -35,4 +44,6 @@ def _setting(value: object) -> str:
         return ", ".join(f"{key} {_setting(item)}" for key, item in value.items() if item is not None)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "none" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):  # what someone typed, such as a time of 12.500003, stays whole
+        return whole if float(whole := f"{value:.13g}") == value else f"{value:.6g}"
+    return "none" if value is None else str(value)

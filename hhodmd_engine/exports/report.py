@@ -2,9 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.exports.catalogue import JobFacts, Source
 from hhodmd_engine.exports.markup import environment
 from hhodmd_engine.figures import FIGURES, FigureFormat, render, standard_figures
 from hhodmd_engine.figures.catalogue import MEDIA_TYPES
@@ -15,15 +17,22 @@ _SHOWN_AS_TABLE = "clusters"
 
 def write(source: Source, path: Path) -> None:
     result, options = source.result, source.options.model_dump(exclude_none=True)
-    write_with(result.summary(), lambda kind: render(result, kind, dataset=source.dataset, **options), "png", path)
+    figure_of = partial(render, result, dataset=source.dataset, **options)
+    write_with(result.summary(), figure_of, "png", path, source.job)
 
 
-def write_with(summary: Summary, figure_of: Callable[[str], bytes], format: FigureFormat, path: Path) -> None:
+def write_with(
+    summary: Summary, figure_of: Callable[[str], bytes], format: FigureFormat, path: Path, job: JobFacts | None
+) -> None:
     """Around figures that come from elsewhere, as PNG or SVG."""
     figures = [
         (FIGURES[kind], f"data:{MEDIA_TYPES[format]};base64,{b64encode(figure_of(kind)).decode()}")
         for kind in standard_figures(summary)
         if kind != _SHOWN_AS_TABLE
     ]
-    page = environment().get_template("report.html").render(summary=summary, figures=figures)
+    page = (
+        environment()
+        .get_template("report.html")
+        .render(summary=summary, figures=figures, job=job, now=datetime.now(UTC))
+    )
     path.write_text(page, encoding="utf-8")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.figures.scene import mean_amplitudes
 from hhodmd_engine.schema.summary import Errors, Oscillation, Summary
 
 # What a spreadsheet would take for a formula, an error, a truth value, a number or a date. 1/s and °C are none.
@@ -46,15 +47,17 @@ def modes(source: Source, path: Path) -> None:
     """One row for each mode of each variable, so that a filter or a pivot table gives any view of them."""
     summary, fields = source.result.summary(), ["frequency", "omega", "growth_rate", "amplitude", "contribution"]
     weights = [exponents.multiplicity.tolist() for exponents in source.result.exponents]
+    means = {name: mean_amplitudes(source.result.contents, name) for name in summary.variables}
     rows = (
-        [name, own.cluster + 1, index, *_values(mode, fields), size, own.unit, weight * size, mode.oscillation]
+        [name, own.cluster + 1, index, *_values(mode, fields), size, own.unit, weight * size, mode.oscillation, mean]
         for name, own in summary.variables.items()
-        for index, (mode, size, weight) in enumerate(
-            zip(summary.clusters[own.cluster].modes, own.amplitudes, weights[own.cluster], strict=True)
+        for index, (mode, size, weight, mean) in enumerate(
+            zip(summary.clusters[own.cluster].modes, own.amplitudes, weights[own.cluster], means[name], strict=True)
         )
     )
     of_mode = [f"cluster_{field}" if field in ("amplitude", "contribution") else field for field in fields]
-    _write(path, ["variable", "cluster", "mode", *of_mode, "amplitude", "unit", "full_amplitude", "oscillation"], rows)
+    of_variable = ["amplitude", "unit", "full_amplitude", "oscillation", "mean_amplitude"]
+    _write(path, ["variable", "cluster", "mode", *of_mode, *of_variable], rows)
 
 
 def variables(source: Source, path: Path) -> None:

@@ -71,6 +71,10 @@ OSCILLATION = Need(
     lambda summary: bool(summary.oscillations),
     "Nothing in the result oscillates, so there is no phase. Ask for the spectrum figure to see why.",
 )
+PERIOD = Need(
+    lambda summary: any(mode.omega for cluster in summary.clusters for mode in cluster.modes),
+    "No mode of the result oscillates, so there is no period to animate. Ask for the modes figure.",
+)
 TRACK = Need(
     lambda summary: bool(summary.track),
     "The result does not follow its oscillations in time. Run it again with the track option.",
@@ -123,7 +127,7 @@ FIGURES: dict[str, FigureEntry] = {
         needs=(FIELD,),
     ),
     "probe": FigureEntry(
-        title="Probe",
+        title="History",
         description="The history at one point, with its forecast.",
         maker="history:probe",
     ),
@@ -190,7 +194,7 @@ FIGURES: dict[str, FigureEntry] = {
         title="Animation",
         description="A mode through one period.",
         maker="shapes:animation",
-        needs=(MODES, FIELD),
+        needs=(MODES, FIELD, PERIOD),
         formats=("gif",),
         is_standard=lambda _: False,
     ),

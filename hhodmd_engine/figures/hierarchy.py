@@ -16,7 +16,7 @@ from hhodmd_engine.figures.style import PAGE_WIDTH, Sheet, legend_above, literal
 from hhodmd_engine.schema.errors import listing
 from hhodmd_engine.schema.summary import Iteration, Summary, Sweep, SweepRow
 
-_ERRORS = {"rrmse_scaled": "RRMSE, scaled", "rrmse_original": "RRMSE, original", "rrmse_mean": "RRMSE, mean"}
+_ERRORS = {"rrmse_scaled": "Error, scaled", "rrmse_original": "Error, original", "rrmse_mean": "Error, mean"}
 _RANKS = ("1st", "2nd", "3rd")
 _MOST_CLUSTERS_LISTED = 60
 _COLUMN_LETTERS = 48
@@ -47,7 +47,7 @@ def iterations(scene: Scene) -> Figure:
             axes.plot(numbers, errors, color=INK, marker="o", linewidth=0.8, clip_on=False)
             axes.set_ylim(0, 1.12 * max(errors) or 1)
             axes.yaxis.set_major_formatter(lambda share, _: percent(share))
-    titles = [literal(with_unit("Frequencies", scene.clock.frequency_unit)), *_ERRORS.values()]
+    titles = [literal(with_unit("Leading frequencies", scene.clock.frequency_unit)), *_ERRORS.values()]
     for top, bottom, title in zip(grid[0], grid[-1], titles, strict=True):
         top.set_title(title)
         bottom.set_xlabel("Iteration")
@@ -100,7 +100,7 @@ def clusters(scene: Scene) -> Figure:
     ]
     if left_out := len(scene.summary.clusters) - len(rows):
         rows.append(["", f"and {left_out} more clusters", "", "", "", ""])
-    rows.insert(0, ["Cluster", "Variables", frequencies, "Modes", "RRMSE", "Stability"])
+    rows.insert(0, ["Cluster", "Variables", frequencies, "Modes", "Error", "Stability"])
     edges = np.cumsum([_PADDING, *(_LINE * (row[1].count("\n") + 1) + 2 * _PADDING for row in rows)])
     height = edges[-1] + _PADDING
     figure = Sheet(figsize=(PAGE_WIDTH, height))
@@ -139,7 +139,7 @@ def _runs(summary: Summary) -> list[_Run]:
         return [_own_run(summary)]
     return [
         _Run(
-            (f"Scaling: {row.scaling}", f"d = {row.d}, tol. {row.svd_tol:.3g}"),
+            (f"Scaling: {row.scaling}", f"d = {row.d}, svd_tol = {row.svd_tol:.3g}"),
             row.clusters,
             row.iterations,
             row.improvement,

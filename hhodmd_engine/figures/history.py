@@ -19,7 +19,7 @@ def probe(scene: Scene) -> Figure:
         _draw_history(axes, history, float(scene.times[-1]))
         axes.set_ylabel(literal(scene.label(name), 24))
         if len(scene.section.cells) > 1:
-            axes.set_title(f"Point ({', '.join(map(str, history.point))})", loc="right", fontsize=7, pad=2)
+            axes.set_title(literal(f"At {history.place}", 96), loc="right", fontsize=7, pad=2)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, markerscale=2)
     figure.align_ylabels()
     return figure

@@ -30,11 +30,12 @@ class Clock:
     """Labels for time and its inverse, with their units where the data have one."""
 
     unit: str | None
+    step: float
     duration: float  # of the record
 
     @classmethod
     def of(cls, summary: Summary) -> "Clock":
-        return cls(summary.time_unit, summary.spec.dt * summary.spec.shape[-1])
+        return cls(summary.time_unit, summary.spec.dt, summary.spec.dt * summary.spec.shape[-1])
 
     @property
     def rate_unit(self) -> str | None:
@@ -45,7 +46,7 @@ class Clock:
         return units.frequency_unit(self.unit)
 
     def time(self, value: float) -> str:
-        return f"t = {value:.7g} {self.unit or ''}".rstrip()
+        return f"t = {units.time_text(value, self.step)} {self.unit or ''}".rstrip()
 
     def is_lasting(self, mode: Mode) -> bool:
         """Whether it grows or decays by less than a tenth over the record."""

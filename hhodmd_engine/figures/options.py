@@ -27,9 +27,10 @@ class FigureOptions(BaseModel):
     part: Part = Field("peak", description="Of a mode; peak is its real part at the moment when that is largest.")
     time: float | None = Field(None, description="The time to reconstruct (default: the last snapshot).")
     point: Annotated[list[int], FROM_NUMPY] | None = Field(
-        None, max_length=MAX_AXES, description="A probe's index on each axis (default: where mode 0 is strongest)."
+        None, max_length=MAX_AXES, description="A probe's index on each axis (default: where the strongest mode peaks)."
     )
     until: float | None = Field(None, description="The time at which a forecast ends (default: half a record on).")
+    grow: bool = Field(False, description="Let growing modes go on growing beyond the record.")
     frequency: float | None = Field(None, description="Of the phase figure's oscillation (default: the strongest).")
     slice_axis: Index | None = Field(None, description="3-D data: the axis to cut across (default: the shortest).")
     slice_index: Index | None = Field(

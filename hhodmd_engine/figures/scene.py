@@ -11,6 +11,7 @@ from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.figures.colour_scale import largest
 from hhodmd_engine.figures.labels import Clock, with_unit
 from hhodmd_engine.figures.options import FigureOptions, Part
+from hhodmd_engine.figures.positions import place_text, position_of
 from hhodmd_engine.figures.section import Section, section_of
 from hhodmd_engine.figures.views import at_cells, remembering
 from hhodmd_engine.results.contents import Contents
@@ -18,7 +19,9 @@ from hhodmd_engine.results.result import Result
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.schema.errors import DataError, SpecError, unknown_variable
 from hhodmd_engine.schema.summary import Mode
+from hhodmd_engine.schema.units import time_text
 
+NEGLIGIBLE = 1e-3  # of a variable's strongest mode: a weaker one is shown only when asked for
 _ROWS_BY_DEFAULT = 4
 _MODES_BY_DEFAULT = 3
 _MOST_TIMES = 100_000
@@ -35,6 +38,8 @@ class Snapshot:
 @dataclass(frozen=True, eq=False)
 class History:
     point: tuple[int, ...]
+    position: list[float]  # empty without coordinates
+    place: str
     times: Reals  # the record, then the forecast
     model: Reals
     stamps: Reals | None  # of the original, which may go on beyond the snapshots that were analysed
@@ -95,7 +100,14 @@ class Scene:
         return self.summary.clusters[self.summary.variables[name].cluster].modes
 
     def chosen_modes(self, name: str) -> list[int]:
-        return self.options.modes or list(range(len(self.modes_of(name))))[:_MODES_BY_DEFAULT]
+        return self.options.modes or self.notable_modes(name)[:_MODES_BY_DEFAULT]
+
+    def notable_modes(self, name: str) -> list[int]:
+        """In the cluster's order. Its other members may have modes that are mere round-off in this one."""
+        self.modes_of(name)  # refuses a constant variable
+        sizes = mean_amplitudes(self.contents, name)
+        floor = NEGLIGIBLE * max(sizes, default=0)
+        return [index for index, size in enumerate(sizes) if size >= floor]
 
     def mode(self, name: str, index: int, steps: Array | None = None) -> Complexes:
         """(cell,) at the first snapshot, or (cell, step). The full swing: twice `Result.modes` for a pair."""
@@ -119,7 +131,8 @@ class Scene:
     def reconstruction(self, name: str, times: Array) -> Reals:
         """(cell, time)"""
         blocks = np.array_split(self.section.cells, -(-len(self.section.cells) // _CELLS_AT_ONCE))
-        return np.concatenate([at_cells(self._result, cells).reconstruct(name, times).real for cells in blocks])
+        parts = (at_cells(self._result, cells).reconstruct(name, times, grow=self.options.grow) for cells in blocks)
+        return np.concatenate([part.real for part in parts])
 
     def snapshot(self, name: str) -> Snapshot:
         """At the stored snapshot nearest to the time asked for. Beyond the data there is no original."""
@@ -138,18 +151,19 @@ class Scene:
         end = self.times[-1] + self.clock.duration / 2 if self.options.until is None else self.options.until
         most = max(_MOST_TIMES, 4 * len(self.times))
         if not spec.t0 + spec.dt <= end <= spec.t0 + most * spec.dt:
-            raise SpecError(
-                f"until={end:g} cannot be drawn. Choose from {spec.t0 + spec.dt:g} to {spec.t0 + most * spec.dt:g}.",
-                "until",
+            given, first, last = (
+                time_text(time, spec.dt) for time in (end, spec.t0 + spec.dt, spec.t0 + most * spec.dt)
             )
+            raise SpecError(f"until={given} cannot be drawn. Choose from {first} to {last}.", "until")
         steps = round((end - spec.t0) / spec.dt)
         times = np.linspace(spec.t0, end, steps * max(1, 1500 // steps) + 1)  # finer than the data, for a smooth line
-        model = self._result.reconstruct(name, times, point=point).real
+        model = self._result.reconstruct(name, times, grow=self.options.grow, point=point).real
+        where = point, position_of(self.contents.geometry, point), place_text(self.contents.geometry, point)
         if self.dataset is None:
-            return History(point, times, model, None, None)
+            return History(*where, times, model, None, None)
         stamps, margin = self.dataset.stamps[self._kept], spec.dt / 2
         shown = (spec.t0 - margin <= stamps) & (stamps <= end + margin)
-        return History(point, times, model, stamps[shown], _reals(self.dataset.field(name)[point][self._kept[shown]]))
+        return History(*where, times, model, stamps[shown], _reals(self.dataset.field(name)[point][self._kept[shown]]))
 
     @cached_property
     def _kept(self) -> Indices:
@@ -165,7 +179,7 @@ class Scene:
             return tuple(self.options.point)
         strength: Array
         if name in self.summary.variables and self.modes_of(name):
-            strength = self.mode(name, 0)
+            strength = self.mode(name, strongest_mode(self.contents, name))
         else:
             strength = self.reconstruction(name, self.times[:1])[:, 0]
         return self.section.point(int(np.nan_to_num(np.abs(strength), nan=-1).argmax()))
@@ -192,6 +206,10 @@ def mean_amplitudes(contents: Contents, name: str) -> list[float]:
         weight * own / mode.amplitude * mode.contribution / duration if mode.amplitude else 0.0
         for own, mode, weight in zip(variable.amplitudes, modes, weights.tolist(), strict=True)
     ]
+
+
+def strongest_mode(contents: Contents, name: str) -> int:
+    return int(np.argmax(mean_amplitudes(contents, name) or [0]))
 
 
 def _reals(values: Array) -> Reals:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.figures.options import FigureOptions
+from hhodmd_engine.figures.positions import coordinate_labels
 from hhodmd_engine.figures.raster import Range, nearest_along, nearest_in_plane
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.schema.errors import SpecError, listing
@@ -73,14 +74,14 @@ def section_of(space: tuple[int, ...], geometry: Geometry, options: FigureOption
     if prod(space) == 1:
         return Section(space=space, cells=np.zeros(1, np.intp))
     if geometry.points is not None and np.isfinite(geometry.points).all():
-        section = _of_points(space, geometry.points, geometry.labels or ("x", "y", "z"), options)
+        section = _of_points(space, geometry.points, coordinate_labels(geometry), options)
     else:
         section = _of_grid(space, geometry, options)
     return section.transposed() if options.transpose else section
 
 
 def _of_grid(space: tuple[int, ...], geometry: Geometry, options: FigureOptions) -> Section:
-    positions, labels = geometry.axes, geometry.labels or tuple(f"Axis {axis}" for axis in range(len(space)))
+    positions, labels = geometry.axes, coordinate_labels(geometry)
     if not positions or not all(np.isfinite(along).all() for along in positions):
         positions, labels = tuple(np.arange(length, dtype=float) for length in space), _index_labels(space)
     shown, fixed, cut = _plane(space, labels, options)

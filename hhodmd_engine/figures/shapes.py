@@ -22,7 +22,7 @@ def modes(scene: Scene) -> Figure:
     if len(scene.section.cells) == 1:
         return mode_histories(scene)
     chosen = {name: scene.chosen_modes(name) for name in scene.variables}
-    panels = Panels(scene.section, len(chosen), max(1, *map(len, chosen.values())))
+    panels = Panels(scene.section, len(chosen), max(1, *map(len, chosen.values())), _moment(scene, chosen))
     for row, (name, indices) in enumerate(chosen.items()):
         for column, index in enumerate(indices):
             panels.show(row, column, _mode_panel(scene, name, index, scene.options.part))
@@ -64,16 +64,23 @@ def reconstruction(scene: Scene) -> Figure:
 def animation(scene: Scene) -> Iterator[Figure]:
     """The frames of one period, without growth or decay so that they loop. The same figure is changed for each."""
     names = scene.variables
-    panels = Panels(scene.section, len(names), 1)
+    chosen = {name: [_oscillating_mode(scene, name)] for name in names}
+    panels = Panels(scene.section, len(names), 1, _moment(scene, chosen))
     moving = []
     for row, name in enumerate(names):
-        index = _oscillating_mode(scene, name)
+        (index,) = chosen[name]
         replace_values = panels.show(row, 0, _mode_panel(scene, name, index, "peak"))
         moving.append((replace_values, at_peak(scene.mode(name, index)), np.sign(scene.modes_of(name)[index].omega)))
     for phase in np.linspace(0, 2 * np.pi, _FRAMES, endpoint=False):
         for replace_values, mode, direction in moving:
             replace_values((mode * np.exp(1j * direction * phase)).real)
         yield panels.figure
+
+
+def _moment(scene: Scene, chosen: dict[str, list[int]]) -> str | None:
+    """A mode that grows or decays has another size here than in the spectrum, so the figure says when."""
+    shown = (mode for name in chosen for index, mode in enumerate(scene.modes_of(name)) if index in chosen[name])
+    return None if all(map(scene.clock.is_lasting, shown)) else f"Size at {scene.clock.time(scene.summary.spec.t0)}"
 
 
 def _mode_panel(scene: Scene, name: str, index: int, part: Part) -> Panel:
@@ -89,7 +96,7 @@ def _mode_panel(scene: Scene, name: str, index: int, part: Part) -> Panel:
 
 def _oscillating_mode(scene: Scene, name: str) -> int:
     modes = scene.modes_of(name)
-    for index in scene.options.modes or range(len(modes)):
+    for index in scene.options.modes or [*scene.notable_modes(name), *range(len(modes))]:
         if index >= len(modes) or modes[index].omega:  # reading a mode that is not there gives its own error
             return index
     raise SpecError(

@@ -37,7 +37,7 @@ def spectrum(scene: Scene) -> Figure:
     if scene.contents.spectra is not None:
         handles.insert(0, Line2D([], [], label="Measured", **_MEASURED))
     if oscillations:
-        handles.append(Line2D([], [], label=f"Oscillations, ± {SPREAD} standard errors", **_OSCILLATIONS))
+        handles.append(Line2D([], [], label=f"Oscillations at their largest, ± {SPREAD} std. errors", **_OSCILLATIONS))
         lower.errorbar(
             [each.frequency for each in oscillations],
             [each.growth_rate for each in oscillations],
@@ -77,7 +77,7 @@ def _amplitudes(axes: Axes, scene: Scene, name: str, style: dict[str, Any]) -> N
         text = literal(quantity(size, scene.unit(name)))
         axes.annotate(text, (each.frequency, size), (5, 2), textcoords="offset points", fontsize=7, in_layout=False)
     amplitude_axis(axes, max(min([*of_modes, *background, high / 100]), floor) / 2, 6 * high)
-    axes.set_ylabel(f"Amplitude\n{literal(with_unit(name, scene.unit(name)), 24)}")
+    axes.set_ylabel(f"Mean amplitude\n{literal(with_unit(name, scene.unit(name)), 24)}")
 
 
 def cluster_spectra(scene: Scene) -> Figure:
@@ -103,7 +103,7 @@ def cluster_spectra(scene: Scene) -> Figure:
     for axes in grid.flat[len(clusters) :]:
         axes.yaxis.set_visible(False)
         axes.spines["left"].set_visible(False)
-    figure.supylabel("Amplitude over the variable's largest", fontsize=8)
+    figure.supylabel("Mean amplitude over the variable's largest", fontsize=8)
     if len(clusters) < (count := len(scene.summary.clusters)):
         figure.suptitle(f"The first {len(clusters)} of {count} clusters")
     return figure
@@ -118,7 +118,7 @@ def singular_values(scene: Scene) -> Figure:
         label = f"Iteration {iteration.iteration}: {count} variable{'s' * (count > 1)}"
         style = {"color": colour(place), "marker": marker(place), "markersize": 2.2, "linewidth": 0.6}
         axes.semilogy(np.arange(1, len(values) + 1), values, label=label, **style)
-    axes.axhline(tolerance, color=GREY, linestyle="--", linewidth=0.8, label=f"Tolerance {tolerance:.3g}")
+    axes.axhline(tolerance, color=GREY, linestyle="--", linewidth=0.8, label=f"svd_tol = {tolerance:.3g}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.set(xlabel="Index $k$", ylabel=r"Singular value $\sigma_k / \sigma_1$")
     axes.grid(axis="y")

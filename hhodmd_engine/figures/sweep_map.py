@@ -56,8 +56,8 @@ def _error_maps(figure: SubFigure, swept: Sweep) -> None:
     panel, row, column = places[swept.best]
     outline = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color=colour(1), lw=1.8, clip_on=False, zorder=3)
     maps[panel].add_patch(outline)
-    maps[0].set_ylabel("SVD tolerance")
-    figure.colorbar(image, ax=maps, label="Mean RRMSE [%]\n(best setting outlined)", pad=0.02, aspect=16)
+    maps[0].set_ylabel("svd_tol")
+    figure.colorbar(image, ax=maps, label="Mean error [%]\n(best setting outlined)", pad=0.02, aspect=16)
 
 
 def _persistent_frequencies(axes: Axes, swept: Sweep, label: str) -> None:

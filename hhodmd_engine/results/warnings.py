@@ -10,7 +10,7 @@ from hhodmd_engine.runtime.arrays import Indices, Reals
 from hhodmd_engine.schema.errors import listing
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_engine.schema.summary import Summary
-from hhodmd_engine.schema.units import with_error
+from hhodmd_engine.schema.units import time_text, with_error
 from hhodmd_engine.sketch.build import LONGEST_TRUNCATED_AXIS
 
 _POOR_FIT = 0.3
@@ -36,8 +36,9 @@ def of_screening(tensor: Tensor, round_off: Indices, outliers: dict[int, int], f
         handled = (
             "The fit leaves it out, but the errors count it." if len(fitted.outliers) else "It may capture the fit."
         )
+        time = time_text(timeline.t0 + snapshot * timeline.dt, timeline.dt)
         yield (
-            f"{place} (t = {timeline.t0 + snapshot * timeline.dt:.6g}) is a gross outlier in {tensor.names[variable]}, "
+            f"{place} (t = {time}) is a gross outlier in {tensor.names[variable]}, "
             f"as from {cause}. {handled} Repair it, or skip it with snapshots."
         )
 

@@ -128,6 +128,10 @@ class Spec(BaseModel):
     def svd_tols(self) -> list[float | None]:
         return [*self.svd_tol] if isinstance(self.svd_tol, list) else [self.svd_tol]
 
+    @property
+    def setting_count(self) -> int:
+        return len(self.scalings) * len(self.delays) * len(self.svd_tols)
+
     @model_validator(mode="after")
     def _choose_the_clustering(self) -> Self:
         bands = [name for name in ("tolerance_step", "first_cluster_size") if getattr(self, name) is not None]
@@ -164,7 +168,7 @@ class Spec(BaseModel):
                 "tolerance_step and first_cluster_size are two rules for the same tolerance. Give only one.",
                 "first_cluster_size",
             )
-        if (settings := len(self.scalings) * len(self.delays) * len(self.svd_tols)) > MAX_SWEEP_SETTINGS:
+        if (settings := self.setting_count) > MAX_SWEEP_SETTINGS:
             raise SpecError(
                 f"This sweep has {settings} settings, and the limit is {MAX_SWEEP_SETTINGS}. Shorten the lists.", "d"
             )

@@ -6,7 +6,7 @@ from statistics import fmean
 from hhodmd_engine.schema.description import DatasetInfo
 from hhodmd_engine.schema.errors import listing
 from hhodmd_engine.schema.summary import Cluster, Oscillation, Summary, Sweep
-from hhodmd_engine.schema.units import frequency_unit, rate_unit, with_error
+from hhodmd_engine.schema.units import frequency_unit, rate_unit, time_text, with_error
 from hhodmd_engine.text import wording
 
 _LEADING_MODES = 3
@@ -59,7 +59,7 @@ def summary_tables(summary: Summary) -> list[Table]:
         _cluster_table(summary) if summary.clusters else None,
         _reason_table(summary) if summary.clusters and several and wording.has_findings(summary) else None,
         feature_table(summary) if summary.features and several else None,
-        _sweep_table(summary.sweep) if summary.sweep else None,
+        sweep_table(summary.sweep) if summary.sweep else None,
     ]
     return [table for table in tables if table]
 
@@ -101,11 +101,12 @@ def feature_table(summary: Summary) -> Table:
 def dataset_facts(info: DatasetInfo) -> dict[str, str]:
     names = (f"{name} [{info.units[name]}]" if name in info.units else name for name in info.names)
     axes = ", ".join(f"{role} {length}" for role, length in zip(info.axes, info.source_shape, strict=True))
+    start = f"{time_text(info.t0, info.dt)} {info.time_unit or ''}".rstrip()
     return {
         "Data": _extent(info.shape),
         "Stored as": f"{info.dtype}, with axes ({axes})",
         "Variables": listing(names, _NAMES_SHOWN),
-        "Time": f"from {_with_unit(info.t0, info.time_unit)}, dt = {_with_unit(info.dt, info.time_unit)}",
+        "Time": f"from {start}, dt = {_with_unit(info.dt, info.time_unit)}",
         "Weights": "cell volumes" if info.weighted else "none: every point counts the same",
         "Coordinates": "known" if info.has_coordinates else "none: figures use indices",
     }
@@ -134,7 +135,7 @@ def _part_of(title: str, shown: int, count: int) -> str:
 def _track_table(summary: Summary) -> Table:
     shown = summary.track[:: -(-len(summary.track) // _TRACK_ROWS)]
     rows = [
-        [f"{window.start:.6g}", f"{window.stop:.6g}"]
+        [time_text(time, summary.spec.dt) for time in (window.start, window.stop)]
         + ([window.oscillations[0].kind, *_rates(window.oscillations[0])] if window.oscillations else ["none", "", ""])
         for window in shown
     ]
@@ -173,7 +174,7 @@ def _cluster_row(summary: Summary, cluster: Cluster) -> list[str]:
     ]
 
 
-def _sweep_table(sweep: Sweep) -> Table:
+def sweep_table(sweep: Sweep) -> Table:
     ranked = sorted(range(len(sweep.rows)), key=lambda index: (index != sweep.best, sweep.rows[index].rrmse_mean))
     rows = [
         [

@@ -2,7 +2,7 @@
 
 from hhodmd_engine.schema.description import Origin
 from hhodmd_engine.schema.summary import Mode, Summary, Transfer
-from hhodmd_engine.schema.units import frequency_unit
+from hhodmd_engine.schema.units import frequency_unit, time_text
 
 STRUCTURES = {
     "single": "a single group, with the same dynamics",
@@ -42,7 +42,7 @@ def amplitudes(summary: Summary, indices: list[int]) -> list[str]:
 def settling(summary: Summary) -> str:
     if summary.settled_at is None:
         return "not within this record"
-    return f"from t = {quantity(summary.settled_at, summary.time_unit, 6)}"
+    return f"from t = {time_text(summary.settled_at, summary.spec.dt)} {summary.time_unit or ''}".rstrip()
 
 
 def role(summary: Summary, mode: Mode) -> str | None:

@@ -1,5 +1,6 @@
 """Who is asking: a bearer key or a browser's cookie. And how often they may."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -52,6 +53,11 @@ def cookie_name(request: Request) -> str:
 def set_cookie(request: Request, response: Response, token: str) -> None:
     secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
     response.set_cookie(cookie_name(request), token, SESSION_SECONDS, httponly=True, samesite="lax", secure=secure)
+
+
+def own_page(path: str) -> str:
+    """Where to go after signing in. Browsers read //host and /\\host as another site."""
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
 def _refuse_other_sites(request: Request) -> None:

@@ -78,7 +78,7 @@ def job_subject(store: StoreDep, user: User, job: VisibleJob) -> Subject:
     source = None
     with suppress(Refusal):
         source = Source.of(store, datasets.get(store, user, job.dataset_id))
-    return Subject(jobs.result_file(store, job), source)
+    return Subject(jobs.result_file(store, job), source, job.document())
 
 
 async def _quick_pool(request: Request) -> Pool:

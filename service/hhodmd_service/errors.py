@@ -1,4 +1,4 @@
-"""Every error leaves as a problem document."""
+"""Every error leaves as a problem document or, for a person at a browser, as a page."""
 
 import logging
 from typing import Any
@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from hhodmd_engine.schema.errors import HhodmdError
+from hhodmd_service.web.html import is_from_a_browser, problem_page
 from hhodmd_store import database
 from hhodmd_store.problems import DISK_FULL, KINDS, Problem, explain, is_host_trouble, problem
 
@@ -30,7 +31,9 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def respond(found: Problem, headers: dict[str, str] | None = None) -> Response:
+def respond(request: Request, found: Problem, headers: dict[str, str] | None = None) -> Response:
+    if is_from_a_browser(request):
+        return problem_page(request, found)
     return Response(found.model_dump_json(), found.status, _HEADERS.get(found.status, {}) | (headers or {}), MEDIA_TYPE)
 
 
@@ -59,7 +62,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return respond(_invalid(error.errors()[0]))
+        return respond(request, _invalid(error.errors()[0]))
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
@@ -70,7 +73,7 @@ def install(app: FastAPI) -> None:
         kinds = [kind for kind, (status, _) in KINDS.items() if status == error.status_code]
         detail = f"{request.method} {request.scope['path']:.200}: {error.detail}. The routes are in /openapi.json."
         headers = dict(error.headers or {}) | (_allow(request) if error.status_code == 405 else {})
-        return respond(problem(kinds[0] if kinds else "bad-request", detail), headers)
+        return respond(request, problem(kinds[0] if kinds else "bad-request", detail), headers)
 
 
 def _allow(request: Request) -> dict[str, str]:

@@ -58,7 +58,7 @@ class RequestMiddleware:
         except Exception as error:
             found = errors.diagnose(error, request_id)
             if not status:
-                await errors.respond(found)(scope, receive, send_marked)
+                await errors.respond(request, found)(scope, receive, send_marked)
         finally:
             seconds, user = time.perf_counter() - began, getattr(request.state.caller, "name", "-")
             self._metrics.count(scope["method"], getattr(scope.get("route"), "path", None), status, seconds)

@@ -22,6 +22,12 @@ def get(store: Store, user: str, dataset_id: str) -> DatasetRow:
         return access.visible(session, DatasetRow, user, dataset_id)
 
 
+def made_of(store: Store, user: str, upload_id: str) -> str | None:
+    """The id of the dataset that a resumable upload became."""
+    with store.reading() as session:
+        return session.scalar(select(DatasetRow.id).filter_by(owner=user, upload_id=upload_id).limit(1))
+
+
 def page(store: Store, user: str, *, cursor: str | None = None, limit: int = 50) -> Listing[DatasetRow]:
     return access.newest(store, DatasetRow, user, cursor, limit)
 

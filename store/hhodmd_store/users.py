@@ -6,6 +6,7 @@ import hmac
 import re
 import secrets
 import time
+from pathlib import Path
 from urllib.parse import urlencode
 
 from sqlalchemy import delete, select
@@ -45,6 +46,12 @@ def admin_key(store: Store) -> str:
     if not (key := path.read_text().strip()):
         raise HhodmdError(f"{path} is empty. Delete it, and a new key will be made.", "api_key")
     return key
+
+
+def key_file(store: Store, user: str) -> Path | None:
+    """Only a generated administrator's key is stored."""
+    path = store.files.root.absolute() / KEY_FILE
+    return path if user == ADMIN and path.exists() and not (store.files.root / _GIVEN_KEY_DIGEST).exists() else None
 
 
 def accepted_admin_key(store: Store) -> str:

@@ -11,6 +11,7 @@ import typer
 from hhodmd.cli import display
 from hhodmd.cli.options import Json, Quiet
 from hhodmd.cli.outputs import check_folder, write_folder
+from hhodmd_store.defaults import KEY_FILE
 
 _ABOUT = (
     "A methane flame pulsed at 20 Hz. It is a flamelet model with the paper's inlet conditions, not the paper's CFD."
@@ -46,6 +47,7 @@ def demo(
             write_folder(job, out, "png", quiet=quiet)
             if serve:
                 display.tell(f"Explore it at {server.signin_link(f'/jobs/{job.id}')}")
+                display.tell(f"For curl and scripts, the API key is in {(out / 'server' / KEY_FILE).absolute()}.")
                 display.tell("Press Ctrl-C to stop.")
                 server.wait()
             else:

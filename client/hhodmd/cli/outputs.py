@@ -33,6 +33,8 @@ Format = Annotated[ImageFormat, typer.Option("--format", help="Of the figures in
 class Finished(Protocol):
     """A Job, or a LocalResult."""
 
+    @property
+    def document(self) -> exports.JobFacts | None: ...
     def summary(self) -> Summary: ...
     def download(self, path: Path, *, progress: "Progress") -> Path: ...
     def figure(self, kind: str, path: Path, **options: Any) -> Path: ...
@@ -43,6 +45,7 @@ class Finished(Protocol):
 class LocalResult:
     result: "Result"
     dataset: "Dataset | None"
+    document: None = None  # no job made it
 
     def summary(self) -> Summary:
         return self.result.summary()
@@ -105,7 +108,10 @@ def _export(finished: Finished, summary: Summary, path: Path, image_format: Imag
         return
     from hhodmd_engine.exports import report
 
-    report.write_with(summary, lambda kind: path.with_name(f"{kind}.{image_format}").read_bytes(), image_format, path)
+    def figure_of(kind: str) -> bytes:
+        return path.with_name(f"{kind}.{image_format}").read_bytes()
+
+    report.write_with(summary, figure_of, image_format, path, finished.document)
 
 
 def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool) -> None:

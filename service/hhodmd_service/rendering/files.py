@@ -11,6 +11,7 @@ from hhodmd_engine.results.result import Result, load
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_engine.schema.summary import Transfer
 from hhodmd_store.disk_space import Allowance
+from hhodmd_store.documents import JobDocument
 from hhodmd_store.results import open_result
 from hhodmd_store.sources import Source
 
@@ -21,6 +22,7 @@ class Subject:
 
     result_file: Path
     source: Source | None
+    job: JobDocument
 
     def result(self, *, whole_sweep: bool = False) -> Result:
         return load(self.result_file) if whole_sweep else open_result(self.result_file)
@@ -48,7 +50,7 @@ def export(subject: Subject, name: str, folder: Path, options: dict[str, Any], a
     size = subject.result_file.stat().st_size if exports.EXPORTS[name].holds_fields else 1
     allowance.without(allowance.used).require_disk(size)
     result = subject.result(whole_sweep=not is_small_table(name))
-    return exports.export(result, name, folder, dataset=subject.original(), **options)
+    return exports.export(result, name, folder, dataset=subject.original(), job=subject.job, **options)
 
 
 def transfer(subject: Subject, name: str, reference: str, frequency: float | None, point: list[int] | None) -> Transfer:

@@ -11,6 +11,7 @@ import numpy as np
 from hhodmd_engine.data.dataset import Dataset
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_engine.figures.colour_scale import ColourScale
+from hhodmd_engine.figures.positions import nearest_point
 from hhodmd_engine.figures.scene import Scene, at_peak, part_of
 from hhodmd_engine.figures.section import Section
 from hhodmd_engine.runtime.arrays import Array, Reals
@@ -65,8 +66,13 @@ def history(subject: Subject, options: FigureOptions) -> Slice:
     name = scene.variables[0]
     history = scene.history(name)
     arrays = [each for each in (history.times, history.model, history.stamps, history.original) if each is not None]
-    about = {"point": history.point, "label": scene.label(name)[:250], "lengths": [len(each) for each in arrays]}
+    where = {"point": history.point, "position": history.position, "place": history.place[:250]}
+    about = where | {"label": scene.label(name)[:250], "lengths": [len(each) for each in arrays]}
     return _slice(about, (each.astype("<f8") for each in arrays))
+
+
+def nearest(subject: Subject, position: list[float]) -> list[int]:
+    return nearest_point(subject.result().geometry, position)
 
 
 def spectrum(subject: Subject, options: FigureOptions) -> Slice:

@@ -1,10 +1,9 @@
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from hhodmd_service.auth import SESSION_SECONDS, cookie_name, set_cookie
+from hhodmd_service.auth import SESSION_SECONDS, cookie_name, own_page, set_cookie
 from hhodmd_service.depends import StoreDep, User
 from hhodmd_service.errors import documented
 from hhodmd_store import quotas, users
@@ -40,7 +39,6 @@ def sign_in(
         raise refusal(
             "unauthorized", "This sign-in link has expired. On the server, `hhodmd keys link` prints another."
         )
-    own_page = re.fullmatch(r"/(?![/\\])[!-~]*", page)  # browsers read //host and /\host as another site
-    response = RedirectResponse(page if own_page else "/", 303, headers={"Cache-Control": "no-store"})
+    response = RedirectResponse(own_page(page), 303, headers={"Cache-Control": "no-store"})
     set_cookie(request, response, users.open_session(store, key_digest, SESSION_SECONDS))
     return response

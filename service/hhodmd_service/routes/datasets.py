@@ -78,7 +78,7 @@ async def import_dataset(
     dataset = DatasetRow(owner=user, shared=body.shared)
     stored = await run_in_threadpool(intake.import_dataset, store, dataset, body, key)
     document = await _answer(store, stored, wait, response, is_new=stored is dataset)
-    if body.upload is not None:
+    if body.upload is not None and document.error is None:
         await run_in_threadpool(uploads.delete, store, user, body.upload)
     return document
 

@@ -10,7 +10,8 @@ from jinja2 import PackageLoader
 
 from hhodmd_engine.exports.markup import environment
 from hhodmd_engine.schema.errors import HhodmdError
-from hhodmd_store.problems import explain
+from hhodmd_service.auth import own_page
+from hhodmd_store.problems import Problem, explain
 
 TEMPLATES = environment(PackageLoader(__package__))
 
@@ -30,6 +31,20 @@ def page(request: Request, template: str, status: int = 200, **context: Any) -> 
     return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
 
 
+def is_from_a_browser(request: Request) -> bool:
+    """Whether a person opened this address. Some programs accept text/html by default, so the API needs more."""
+    accepted = request.headers.get("accept", "")
+    is_api = request.scope["path"].startswith("/v1/")
+    return request.method == "GET" and ("application/xhtml+xml" if is_api else "text/html") in accepted
+
+
+def problem_page(request: Request, problem: Problem) -> HTMLResponse:
+    # Reloading an expired sign-in link would fail again, so its form leads on to where the link pointed.
+    next_page = own_page(request.query_params.get("next", "/")) if request.scope["path"] == "/signin" else ""
+    template = "signin.html" if problem.kind == "unauthorized" else "problem.html"
+    return page(request, template, problem.status, problem=problem, next_page=next_page)
+
+
 class PageRoute(APIRoute):
     """Asks a stranger to sign in at the very address that they came for, and shows any other refusal as a page."""
 
@@ -42,7 +57,6 @@ class PageRoute(APIRoute):
             except HhodmdError as error:
                 if (problem := explain(error)) is None:
                     raise
-                template = "signin.html" if problem.kind == "unauthorized" else "problem.html"
-                return page(request, template, problem.status, problem=problem)
+                return problem_page(request, problem)
 
         return answer_with_a_page

@@ -5,9 +5,11 @@ from typing import Any
 
 from hhodmd_engine.figures.labels import SPREAD, Clock, with_unit
 from hhodmd_engine.figures.palette import CLUSTER_COLOURS
-from hhodmd_engine.figures.scene import mean_amplitudes
+from hhodmd_engine.figures.positions import coordinate_labels
+from hhodmd_engine.figures.scene import NEGLIGIBLE, mean_amplitudes
 from hhodmd_engine.results.result import Result
 from hhodmd_engine.text.wording import role
+from hhodmd_service.web.snippets import literals
 
 
 def outline(job_id: str, result: Result) -> dict[str, Any]:
@@ -16,7 +18,13 @@ def outline(job_id: str, result: Result) -> dict[str, Any]:
     return {
         "url": f"/v1/jobs/{job_id}",
         "hasField": prod(result.space) > 1,
+        "space": result.space,
+        "coordinates": coordinate_labels(result.geometry),
         "time": {"start": spec.t0, "step": spec.dt, "count": spec.shape[-1], "unit": clock.unit},
+        "firstTime": clock.time(spec.t0),
+        "negligible": NEGLIGIBLE,
+        "grows": any(each.kind == "growing" for each in summary.oscillations)
+        or any(mode.growth_rate > 0 and not clock.is_lasting(mode) for each in summary.clusters for mode in each.modes),
         "frequencyLabel": with_unit("Frequency", clock.frequency_unit),
         "oscillations": [
             {"frequency": each.frequency, "error": SPREAD * each.frequency_std} for each in summary.oscillations
@@ -40,6 +48,7 @@ def outline(job_id: str, result: Result) -> dict[str, Any]:
         "variables": [
             {
                 "name": name,
+                "code": literals(name),
                 "unit": variable.unit,
                 "cluster": variable.cluster,
                 "colour": variable.cluster % len(CLUSTER_COLOURS),

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
 
 from hhodmd_engine.exports import EXPORTS
 from hhodmd_engine.figures import FIGURES
@@ -12,7 +13,7 @@ from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob, j
 from hhodmd_service.web import forms, snippets
 from hhodmd_service.web.html import PageRoute, page
 from hhodmd_service.web.outline import outline
-from hhodmd_store import access, datasets, jobs, uploads
+from hhodmd_store import access, datasets, jobs, uploads, users
 from hhodmd_store.access import ID_PATTERN, Listing
 from hhodmd_store.problems import Refusal
 from hhodmd_store.sources import Source
@@ -41,7 +42,12 @@ def home_page(
 
 @router.get("/uploads/{upload_id}")
 def upload_page(request: Request, store: StoreDep, user: User, upload_id: str) -> Response:
-    upload = uploads.document(store, uploads.finished(store, user, upload_id))
+    try:
+        upload = uploads.document(store, uploads.get(store, user, upload_id))
+    except Refusal:
+        if not access.is_id(upload_id) or (dataset_id := datasets.made_of(store, user, upload_id)) is None:
+            raise
+        return RedirectResponse(f"/datasets/{dataset_id}", 303)
     return page(request, "upload.html", upload=upload, reading=forms.reading())
 
 
@@ -51,7 +57,7 @@ def dataset_page(
 ) -> Response:
     source = Source.of(store, dataset)
     has_a_file = dataset.snapshot_count is None and dataset.status != "converting"
-    can_be_reread = has_a_file and source.description_file.stat().st_size <= _LONGEST_FORM
+    can_be_reread = dataset.owner == user and has_a_file and source.description_file.stat().st_size <= _LONGEST_FORM
     return page(
         request,
         "dataset.html",
@@ -72,7 +78,7 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> 
     if document.status != "succeeded":
         return page(request, "progress.html", job=document, sharing=sharing)
     result = jobs.load_result(store, job)
-    summary = result.summary()
+    summary, key_file, url = result.summary(), users.key_file(store, user), str(request.base_url).rstrip("/")
     return page(
         request,
         "result.html",
@@ -83,7 +89,8 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> 
         dataset=None if job_subject(store, user, job).original() is None else data,
         figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
         exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},
-        snippets=snippets.of(document, result.names[0], str(request.base_url).rstrip("/")),
+        key_file=key_file,
+        snippets=snippets.of(document, [*summary.variables, *result.names][0], url, key_file, has_data=bool(data)),
     )
 
 

@@ -1,46 +1,64 @@
-"""The curl and the Python that do what a job's page does."""
+"""The curl and the Python that do what a job's page does. Its script puts the chosen variable into them."""
 
 import json
+from pathlib import Path
 from shlex import quote
 
 from hhodmd_store.documents import JobDocument
 
 
-def of(job: JobDocument, variable: str, url: str) -> dict[str, str]:
+def literals(variable: str) -> dict[str, str]:
+    return {"Python": repr(variable), "curl": quote(f"variable={variable}")}
+
+
+def of(
+    job: JobDocument, variable: str, url: str, key_file: Path | None, *, has_data: bool
+) -> dict[str, tuple[str, str, str]]:
+    """For each language: the code before the variable, the variable, and the code after it."""
     spec = job.spec.model_dump(mode="json", exclude_unset=True)
-    return {"Python": _python(job, spec, variable, url), "curl": _curl(job, spec, variable, url)}
+    names = literals(variable)
+    return {
+        "Python": (_python(job, url), names["Python"], ")\n" + _python_again(job, spec) * has_data),
+        "curl": (_curl(job, url, key_file), names["curl"], "\n" + _curl_again(job, spec) * has_data),
+    }
 
 
-def _python(job: JobDocument, spec: dict[str, object], variable: str, url: str) -> str:
-    options = "".join(f", {name}={value!r}" for name, value in spec.items())
+def _python(job: JobDocument, url: str) -> str:
     return f"""\
 from hhodmd import Client
 
-client = Client({url!r})  # the key comes from HHODMD_API_KEY
+client = Client({url!r})
 
 # This result
 result = client.job({job.id!r}).wait()
-modes = result.modes({variable!r})
+modes = result.modes("""
 
+
+def _python_again(job: JobDocument, spec: dict[str, object]) -> str:
+    options = "".join(f", {name}={value!r}" for name, value in spec.items())
+    return f"""
 # The same analysis again
 dataset = client.dataset({job.dataset!r})
 again = client.analyze(dataset{options})
 """
 
 
-def _curl(job: JobDocument, spec: dict[str, object], variable: str, url: str) -> str:
-    request = json.dumps({"dataset": job.dataset, "spec": spec})
+def _curl(job: JobDocument, url: str, key_file: Path | None) -> str:
+    key = f"${{HHODMD_API_KEY:-$(cat {quote(str(key_file))})}}" if key_file else "$HHODMD_API_KEY"
     return f"""\
 URL={quote(url)}
 JOB=$URL/v1/jobs/{job.id}
-KEY="Authorization: Bearer $HHODMD_API_KEY"
+KEY={key}
+api() {{ curl -fsS -H "Authorization: Bearer ${{KEY:?set HHODMD_API_KEY to your key}}" "$@"; }}
 
 # This result
-curl -fsS -H "$KEY" "$JOB/result" -o summary.json
-curl -fsS -H "$KEY" "$JOB/modes" -o modes.npz \\
-  -G --data-urlencode {quote(f"variable={variable}")}
+api "$JOB/result" -o summary.json
+api "$JOB/modes" -o modes.npz -G --data-urlencode """
 
+
+def _curl_again(job: JobDocument, spec: dict[str, object]) -> str:
+    return f"""
 # The same analysis again
-curl -fsS -H "$KEY" -H "Prefer: wait=600" "$URL/v1/jobs" \\
-  -d {quote(request)}
+api -H "Prefer: wait=600" "$URL/v1/jobs" \\
+  -d {quote(json.dumps({"dataset": job.dataset, "spec": spec}))}
 """

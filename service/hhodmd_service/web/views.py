@@ -8,12 +8,21 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import FiniteFloat
 
 from hhodmd_engine.figures import FigureOptions
 from hhodmd_service.depends import JobSubject, QuickPool
 from hhodmd_service.rendering import slices
 
 router = APIRouter(prefix="/v1/jobs/{job_id}/view")
+
+
+@router.get("/nearest")
+async def view_nearest(
+    request: Request, position: Annotated[list[FiniteFloat], Query()], subject: JobSubject, pool: QuickPool
+) -> list[int]:
+    """The indices of the point nearest to a position, as JSON."""
+    return await pool.run(request, partial(slices.nearest, subject, position))
 
 
 @router.get("/{what}")

@@ -7,6 +7,10 @@ export class Problem extends Error {
   }
 }
 
+function unanswered() {
+  throw new Problem({ detail: "The server does not answer. Check the network, and that the server is running.", status: 0 });
+}
+
 export async function request(method, url, { json, body, headers = {} } = {}) {
   let response;
   try {
@@ -16,11 +20,23 @@ export async function request(method, url, { json, body, headers = {} } = {}) {
       headers: json === undefined ? headers : { "Content-Type": "application/json", ...headers },
     });
   } catch {
-    throw new Problem({ detail: "The server does not answer. Check that it is running, and try again.", status: 0 });
+    unanswered();
   }
   if (response.ok) return response;
+  if (response.status === 401) throw new Problem({ detail: "You are signed out. Reload the page to sign in again.", status: 401 });
   const fallback = { detail: `The server answered ${response.status}. Try again.`, status: response.status };
   throw new Problem(await response.json().catch(() => fallback));
+}
+
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const keys = new Map();
+
+/** A POST that makes something. Sent again from this page, as after a lost answer, it finds what it made before. */
+export async function create(url, json, { key, wait = 0 } = {}) {
+  const asked = JSON.stringify([url, json]);
+  if (!keys.has(asked)) keys.set(asked, newKey());
+  const headers = { "Idempotency-Key": key ?? keys.get(asked), Prefer: `wait=${wait}` };
+  return (await request("POST", url, { json, headers })).json().catch(unanswered);
 }
 
 /** A query in which lists are repeated parameters, and what is not set is left out. */
@@ -29,37 +45,16 @@ export function query(options) {
   return new URLSearchParams(pairs.filter(([, value]) => value !== undefined && value !== null));
 }
 
-/** One of the slices of web/slices.py: what its header says, and its bytes. */
+/** One of the slices of rendering/slices.py: what its header says, and its bytes. */
 export async function slice(outline, what, options) {
   const response = await request("GET", `${outline.url}/view/${what}?${query(options)}`);
-  return { ...JSON.parse(response.headers.get("X-View")), bytes: await response.arrayBuffer() };
+  return { ...JSON.parse(response.headers.get("X-View")), bytes: await response.arrayBuffer().catch(unanswered) };
 }
 
 /** A slice's fields, each with its scale and the place of every value on it, from 0 to 1. */
 export function layersOf({ scales, bytes }) {
   const count = bytes.byteLength / 4 / scales.length;
   return scales.map((scale, index) => ({ scale, shares: new Float32Array(bytes, 4 * count * index, count) }));
-}
-
-/**
- * Runs `work` for one wish at a time, then for the newest one if that is another.
- * So a dragged slider builds no queue, and a slow answer never replaces a later one.
- */
-export function newestOnly(element, work) {
-  let wish, done, running;
-  async function run() {
-    element.setAttribute("aria-busy", "true");
-    while (done !== wish) {
-      done = wish;
-      await work(JSON.parse(done)).catch(announce);
-    }
-    element.setAttribute("aria-busy", "false");
-    running = undefined;
-  }
-  return (next) => {
-    wish = JSON.stringify(next);
-    return wish === done ? running : (running ??= run());
-  };
 }
 
 let alertTimer;

@@ -1,6 +1,8 @@
 // Axes in SVG. Text goes in as text nodes, never as markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const LETTER = 6.4; // pixels across
+const LEAST_HEIGHT = 130; // pixels: a flatter picture is stretched to this
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 
 export function add(parent, tag, attributes = {}, text = "") {
@@ -15,6 +17,9 @@ export function number(value, digits = 4) {
   const rounded = Number(value.toPrecision(Math.min(Math.max(digits, 1), 15)));
   return (size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded)).replace("e+", "e").replaceAll("-", "−");
 }
+
+/** The significant digits that tell values of this size apart, when they differ by `resolution`. */
+export const digitsFor = (values, resolution) => 1 + Math.floor(Math.log10(Math.max(...values.map(Math.abs), resolution))) - Math.floor(Math.log10(resolution)) || 4;
 
 export const withUnit = (quantity, unit) => (unit ? `${quantity} [${unit}]` : quantity);
 
@@ -65,9 +70,9 @@ export class Chart {
     container.querySelector("svg")?.remove();
     const [fullWidth, fullHeight] = [container.clientWidth, container.clientHeight];
     this.svg = add(container, "svg", { width: fullWidth, height: fullHeight });
-    const left = 26 + 6.4 * Math.max(2, ...y.ticks(fullHeight / 55).map(([, label]) => label.length));
+    const left = 26 + LETTER * Math.max(2, ...y.ticks(fullHeight / 55).map(([, label]) => label.length));
     let [width, height] = [fullWidth - left - right, fullHeight - 46];
-    if (aspect) [width, height] = [Math.min(width, height / aspect), Math.min(height, width * aspect)];
+    if (aspect) [width, height] = [Math.min(width, height / aspect), Math.min(height, Math.max(width * aspect, LEAST_HEIGHT))];
     this.box = { x: left + (fullWidth - left - right - width) / 2, y: 10 + (fullHeight - 46 - height) / 2, width, height };
     this.x = (value) => this.box.x + width * x.share(value);
     this.y = (value) => this.box.y + height * (1 - y.share(value));
@@ -79,9 +84,12 @@ export class Chart {
       add(this.svg, "path", { class: "frame", d: `M${this.box.x} ${at}h-4` });
       this.text(label, this.box.x - 6, at + 4, "end");
     }
-    for (const [value, label] of x.ticks(Math.max(2, width / (grid ? 70 : 52)))) {
+    const ticks = x.ticks(Math.max(2, width / (grid ? 70 : 52)));
+    const needed = 8 + LETTER * Math.max(...ticks.map(([, label]) => label.length));
+    const stride = ticks.length > 1 ? Math.ceil(needed / (this.x(ticks[1][0]) - this.x(ticks[0][0]))) : 1;
+    for (const [index, [value, label]] of ticks.entries()) {
       add(this.svg, "path", { class: "frame", d: `M${this.x(value)} ${this.bottom}v4` });
-      this.text(label, this.x(value), this.bottom + 16);
+      if (index % stride === 0) this.text(label, this.x(value), this.bottom + 16);
     }
     add(this.svg, "rect", { class: "frame", ...this.box });
     this.text(xLabel, this.box.x + width / 2, this.bottom + 32);
@@ -90,6 +98,23 @@ export class Chart {
 
   text(content, x, y, anchor = "middle") {
     return add(this.svg, "text", { x, y, "text-anchor": anchor }, content);
+  }
+
+  /** Shows what `describe` says of the place under the pointer, given as shares of the plot from its lower left. */
+  readOut(describe) {
+    const [x, y] = [this.box.x + 6, this.box.y + 15];
+    const readout = add(this.svg, "text", { class: "readout", x, y });
+    const show = (text) => {
+      readout.textContent = text;
+      readout.setAttribute("x", Math.max(0, Math.min(x, this.svg.clientWidth - readout.getComputedTextLength())));
+    };
+    for (const type of ["pointermove", "pointerdown"]) this.svg.addEventListener(type, (event) => show(describe(...this.sharesAt(event))));
+    this.svg.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || show(describe(NaN, NaN)));
+  }
+
+  sharesAt({ clientX, clientY }) {
+    const [{ left, top }, { x, y, width, height }] = [this.svg.getBoundingClientRect(), this.box];
+    return [(clientX - left - x) / width, 1 - (clientY - top - y) / height];
   }
 
   upright(content, x) {

@@ -1,13 +1,12 @@
 // One field: a picture with its colour bar, or a line.
 
-import { Chart, add, linear, number, responsive } from "./chart.js";
+import { Chart, add, digitsFor, linear, number, responsive } from "./chart.js";
 import { maps, masked } from "./colours.js";
 
 const PACKED = Object.fromEntries(
   Object.entries(maps).map(([name, colours]) => [name, new Uint32Array(Uint8Array.from(colours.flat()).buffer)]),
 );
 const COARSE = 80; // pixels across: a coarser grid is shown cell by cell, not smoothed
-const SHORT_UNIT = 3; // letters: these fit under the colour bar
 let gradients = 0;
 
 export class FieldView {
@@ -31,6 +30,8 @@ export class FieldView {
   show(layout, layer, unit, description) {
     this.#shown = { layout, unit, ...layer };
     this.container.setAttribute("aria-label", description);
+    this.container.classList.toggle("wide", layout.isWide);
+    this.container.style.setProperty("--aspect", layout.aspect);
     this.#redraw(() => this.#draw());
   }
 
@@ -94,26 +95,19 @@ export class FieldView {
     add(svg, "rect", { x: left, y: box.y, width: 10, height: box.height, fill: `url(#${id})` });
     const ticks = values.ticks(Math.max(3, box.height / 50));
     for (const [value, label] of ticks) this.#chart.text(label, left + 14, box.y + box.height * (1 - values.share(value)) + 4, "start");
-    if (unit?.length <= SHORT_UNIT) this.#chart.text(unit, left + 5, box.y + box.height + 16);
-    else if (unit) this.#chart.upright(unit, left + 28 + 6.2 * Math.max(...ticks.map(([, label]) => label.length)));
+    if (unit) this.#chart.upright(unit, left + 28 + 6.2 * Math.max(...ticks.map(([, label]) => label.length)));
   }
 
   #followPointer({ low, high }) {
-    const [{ svg, box }, { layout }] = [this.#chart, this.#shown];
-    const readout = add(svg, "text", { class: "readout", x: box.x + 6, y: box.y + 15 });
-    const digits = 4 + Math.ceil(Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low)));
-    const placeOf = ({ clientX, clientY }) => {
-      const { left, top } = svg.getBoundingClientRect();
-      return layout.placeAt((clientX - left - box.x) / box.width, 1 - (clientY - top - box.y) / box.height);
-    };
-    svg.addEventListener("pointermove", (event) => {
-      const place = placeOf(event);
-      const share = this.#shown.shares[place];
-      readout.textContent = Number.isFinite(share) ? `${number(this.#value(share), digits)} at (${layout.pointAt(place).join(", ")})` : "";
+    const [chart, { layout, unit }] = [this.#chart, this.#shown];
+    const digits = digitsFor([low, high], (high - low) / 1e4);
+    chart.readOut((across, up) => {
+      const share = this.#shown.shares[layout.placeAt(across, up)];
+      if (!Number.isFinite(share)) return "";
+      return [number(this.#value(share), digits), unit, "at", layout.describe(across, up)].filter(Boolean).join(" ");
     });
-    svg.addEventListener("pointerleave", () => (readout.textContent = ""));
-    svg.addEventListener("click", (event) => {
-      const place = placeOf(event);
+    chart.svg.addEventListener("click", (event) => {
+      const place = layout.placeAt(...chart.sharesAt(event));
       if (Number.isFinite(this.#shown.shares[place])) this.onPick?.(layout.pointAt(place));
     });
   }

@@ -1,6 +1,7 @@
 // A preview of one of the engine's figures, with links to it in each format.
 
-import { newestOnly, query, request } from "./api.js";
+import { query, request } from "./api.js";
+import { newestOnly } from "./panel.js";
 
 // Which parts of the view each figure follows. The others are of the whole result.
 const PLANE = ["slice_axis", "slice_index", "transpose"];
@@ -11,40 +12,53 @@ const FOLLOWS = {
   track: ["variables"],
   animation: ["variables", "modes", ...PLANE],
   reconstruction: ["variables", "time", ...PLANE],
-  probe: ["variables", "point", ...PLANE],
+  probe: ["variables", "point", "grow", ...PLANE],
 };
 
-/** Returns a function that takes the view, as the figures' options. */
+/** Why a figure cannot be drawn of this mode, if so. */
+function obstacle(kind, mode) {
+  if (["modes", "animation"].includes(kind) && !mode) return "This variable has no modes. Choose another above.";
+  if (kind === "animation" && !mode.omega) return "The chosen mode does not oscillate. Choose another above.";
+}
+
+/** Returns a function that takes the variable, its mode's index, and the rest of the view as the figures' options. */
 export function figureGallery(root, outline) {
   const [image, status, links] = ["img", "[role=status]", '[data-control="formats"]'].map((each) => root.querySelector(each));
-  const reference = root.querySelector('[data-control="reference"]');
+  const [reference, radios] = [root.querySelector('[data-control="reference"]'), [...root.querySelectorAll("[name=figure]")]];
   reference.append(...outline.variables.map(({ name }) => new Option(name, name)));
-  let [view, inSight] = [{}, false];
+  let [view, mode, inSight] = [{}, undefined, false];
 
   const preview = newestOnly(root, async ({ url, description }) => {
     Object.assign(status, { textContent: "Drawing…", hidden: false });
     try {
-      const blob = await (await request("GET", url)).blob();
+      const blob = url && (await (await request("GET", url)).blob());
       URL.revokeObjectURL(image.src);
-      Object.assign(image, { src: URL.createObjectURL(blob), alt: description, hidden: false });
+      Object.assign(image, blob ? { src: URL.createObjectURL(blob), alt: description, hidden: false } : { hidden: true });
       status.textContent = description;
     } catch (problem) {
-      [status.textContent, image.hidden] = [problem.message, true];
+      status.hidden = image.hidden = true;
+      throw problem;
     }
   });
 
   function update() {
-    const chosen = root.querySelector("input:checked");
+    for (const radio of radios) {
+      radio.disabled = Boolean(obstacle(radio.value, mode));
+      radio.parentElement.title = obstacle(radio.value, mode) ?? radio.dataset.description;
+    }
+    const chosen = radios.find((radio) => radio.checked);
     if (!chosen) return;
     const options = Object.fromEntries((FOLLOWS[chosen.value] ?? []).map((name) => [name, view[name]]));
     reference.parentElement.hidden = chosen.value !== "phase";
+    for (const option of reference.options) option.disabled = option.index > 0 && option.value === view.variables;
+    if (reference.selectedOptions[0].disabled) reference.selectedIndex = 0;
     if (chosen.value === "phase" && reference.selectedIndex > 0) options.variables = [view.variables, reference.value];
     const url = (format) => `${outline.url}/figures/${chosen.value}?${query({ ...options, format })}`;
-    const formats = chosen.dataset.formats.split(" ");
+    const formats = chosen.disabled ? [] : chosen.dataset.formats.split(" ");
     const link = (format) => ({ href: url(format), download: "", className: "button", textContent: `Download ${format.toUpperCase()}` });
     links.replaceChildren(...formats.map((format) => Object.assign(document.createElement("a"), link(format))));
     // Drawing takes the server a while, which must not slow the exploring above.
-    if (inSight) preview({ url: url(formats[0]), description: chosen.dataset.description });
+    if (inSight) preview({ url: formats[0] && url(formats[0]), description: chosen.parentElement.title });
   }
 
   root.addEventListener("change", update);
@@ -52,8 +66,9 @@ export function figureGallery(root, outline) {
     inSight = changes.at(-1).isIntersecting;
     update();
   }).observe(root);
-  return (next) => {
-    view = next;
+  return (variable, index, options) => {
+    mode = outline.clusters[variable.cluster][index];
+    view = { variables: variable.name, modes: index, frequency: outline.oscillations[mode?.oscillation]?.frequency, ...options };
     update();
   };
 }

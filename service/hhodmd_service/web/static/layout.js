@@ -1,14 +1,16 @@
 // Which cells of a result are shown, and where. One layout serves every variable, mode and time.
 
 import { slice } from "./api.js";
+import { digitsFor, number } from "./chart.js";
 
+const WIDE = 0.45; // height over width: a flatter picture gets a row to itself
 const latest = new Map();
 
 /** `plane` holds slice_axis, slice_index and transpose. */
 export function layoutOf(outline, plane) {
   const key = JSON.stringify(plane);
   if (latest.get(outline)?.key !== key) {
-    const layout = slice(outline, "layout", plane).then((answer) => new Layout(answer));
+    const layout = slice(outline, "layout", plane).then((answer) => new Layout(answer, outline.coordinates));
     layout.catch(() => latest.delete(outline));
     latest.set(outline, { key, layout });
   }
@@ -16,8 +18,10 @@ export function layoutOf(outline, plane) {
 }
 
 class Layout {
-  constructor({ bytes, ...about }) {
+  constructor({ bytes, ...about }, coordinates) {
     Object.assign(this, about);
+    this.isWide = Boolean(this.size) && this.aspect < WIDE;
+    this.isPhysical = this.labels.every((label) => coordinates.includes(label));
     const [first, rest] = [new Float64Array(bytes, 0, this.count), 8 * this.count];
     if (this.size) [this.cells, this.pixels] = [first, new Int32Array(bytes, rest)];
     else [this.positions, this.cells] = [first, new Float64Array(bytes, rest)];
@@ -30,6 +34,21 @@ class Layout {
     const { positions } = this;
     const wanted = positions[0] + across * (positions.at(-1) - positions[0]);
     return positions.reduce((best, each, place) => (Math.abs(each - wanted) < Math.abs(positions[best] - wanted) ? place : best), 0);
+  }
+
+  /** The position there, or the point's indices if the data have no coordinates. */
+  describe(across, up) {
+    const place = this.placeAt(across, up);
+    if (!this.isPhysical) return `(${this.pointAt(place).join(", ")})`;
+    const middle = (share, axis) => {
+      const [[low, high], count] = [this.ranges[axis], this.size[axis]];
+      const step = (high - low) / count;
+      const digits = digitsFor([low, high], step / 100);
+      const position = low + step * (Math.floor(share * count) + 0.5);
+      return number(Math.abs(position) < step / 100 ? 0 : position, digits);
+    };
+    const position = this.size ? [across, up].map(middle) : [number(this.positions[place], 6)];
+    return position.map((each, axis) => `${this.labels[axis]} = ${each}`).join(", ");
   }
 
   /** The index on each spatial axis. */

@@ -1,18 +1,13 @@
 // A spectrum, and the mode that is chosen in it.
 
-import { layersOf, newestOnly, slice } from "./api.js";
+import { layersOf, slice } from "./api.js";
 import { FieldView } from "./field.js";
 import { layoutOf } from "./layout.js";
+import { newestOnly } from "./panel.js";
 import { player } from "./player.js";
 import { Spectrum, described } from "./spectrum.js";
 
 const PERIOD_SECONDS = 1.8;
-
-/** The index of the mode whose frequency and growth rate are most like those of `like`. */
-export function nearestMode(modes, like) {
-  const distance = (mode) => Math.hypot(mode.omega - like.omega, mode.growth - like.growth);
-  return like ? modes.reduce((best, mode, index) => (distance(mode) < distance(modes[best]) ? index : best), 0) : 0;
-}
 
 export class ModeBrowser {
   #controls;
@@ -23,20 +18,21 @@ export class ModeBrowser {
   #layers = [];
   #direction = 0;
 
-  /** `onChange` gets {mode} or {part}, and `onPick` a point. */
-  constructor(root, outline, onChange, onPick) {
+  /** `onChange` gets {mode} or {part}, and `onPick` a point. Browsers with the same list `spectra` share their axes. */
+  constructor(root, outline, onChange, { onPick, spectra = [] }) {
     this.outline = outline;
     const [card, plot] = ['[data-card="mode"]', '[data-plot="mode"]'].map((each) => root.querySelector(each));
-    const [mode, part, play] = ["mode", "part", "play"].map((name) => card.querySelector(`[data-control="${name}"]`));
-    this.#controls = { mode, part, play };
+    const [mode, part, play, size] = ["mode", "part", "play", "size"].map((name) => card.querySelector(`[data-control="${name}"]`));
+    this.#controls = { mode, part, play, size, card };
     plot.hidden = part.hidden = play.hidden = !outline.hasField;
+    size.textContent = `This mode grows or decays. Its size is that at ${outline.firstTime}.`;
     card.classList.toggle("bare", !outline.hasField);
     mode.addEventListener("change", () => onChange({ mode: Number(mode.value) }));
     part.addEventListener("change", () => onChange({ part: part.value }));
     player(play, (seconds) => this.#turn(seconds / PERIOD_SECONDS), () => this.#turn(0));
-    this.#spectrum = new Spectrum(root.querySelector('[data-plot="spectrum"]'), outline, (index) => onChange({ mode: index }));
+    this.#spectrum = new Spectrum(root.querySelector('[data-plot="spectrum"]'), outline, (index) => onChange({ mode: index }), spectra);
     this.#field = new FieldView(plot, onPick);
-    this.#load = newestOnly(plot, (wish) => this.#fetch(wish));
+    this.#load = newestOnly(card, (wish) => this.#fetch(wish));
   }
 
   show(variable, index, part, plane) {
@@ -50,8 +46,9 @@ export class ModeBrowser {
     controls.play.disabled = part !== "peak" || !modes[index]?.omega;
     if (controls.play.disabled) controls.play.setAttribute("aria-pressed", "false");
     this.#spectrum.show(variable, index);
-    this.#field.container.hidden = !(this.outline.hasField && modes[index]);
-    if (this.#field.container.hidden) return;
+    controls.card.hidden = !modes[index];
+    controls.size.hidden = !this.outline.hasField || part === "phase" || modes[index]?.lasting !== false;
+    if (!this.outline.hasField || !modes[index]) return;
     this.#load({ name: variable.name, unit: part === "phase" ? "rad" : variable.unit, index, mode: modes[index], part, plane });
   }
 

@@ -1,42 +1,93 @@
 // The history at one point, with its forecast.
 
-import { newestOnly, slice } from "./api.js";
-import { Chart, add, extent, linear, responsive, withUnit } from "./chart.js";
+import { query, request, slice } from "./api.js";
+import { Chart, add, digitsFor, extent, linear, number, responsive, withUnit } from "./chart.js";
+import { complain, withdrawComplaints } from "./complaints.js";
+import { newestOnly } from "./panel.js";
+import { numbersOf } from "./typed.js";
 
 export class Probe {
   #redraw;
+  #load;
 
-  /** `onPick` gets a point that was typed, and `onShown` the one that is drawn. */
-  constructor(root, outline, onPick, onShown) {
-    Object.assign(this, { outline, plot: root.querySelector(".plot") });
-    const input = root.querySelector("input");
-    input?.addEventListener("change", () => onPick(input.value.split(/[\s,;()]+/).filter(Boolean)));
+  /** `onChange` gets {point} or {grow}, and `onShown` the point that is drawn. */
+  constructor(root, outline, onChange, onShown) {
+    const [point, position, grow] = ["point", "position", "grow"].map((name) => root.querySelector(`[name=${name}]`));
+    Object.assign(this, { root, outline, onChange, grow, plot: root.querySelector(".plot") });
+    point?.addEventListener("change", () => this.#move(point, (indices) => this.#checked(indices)));
+    position?.addEventListener("change", () => this.#move(position, (place) => this.#nearest(place)));
+    grow?.addEventListener("change", () => onChange({ grow: grow.checked || undefined }));
     this.plot.setAttribute("role", "img");
     this.#redraw = responsive(this.plot);
-    this.show = newestOnly(root, async (wish) => {
+    this.#load = newestOnly(root, async (wish) => {
       const answer = await slice(outline, "history", wish);
-      if (input) input.value = answer.point.join(", ");
-      this.plot.setAttribute("aria-label", `History and forecast of ${answer.label} at (${answer.point.join(", ")})`);
+      withdrawComplaints(root);
+      if (point) point.value = answer.point.join(", ");
+      if (position) position.value = answer.position.map((each) => number(each, 6)).join(", ");
+      this.plot.setAttribute("aria-label", `History and forecast of ${answer.label} at ${answer.place}`);
       this.#redraw(() => this.#draw(answer));
       onShown(answer.point);
     });
+  }
+
+  show(wish) {
+    if (this.grow) this.grow.checked = Boolean(wish.grow);
+    this.#load(wish);
+  }
+
+  /** Only a point that exists enters the view, so a mistyped one changes nothing. */
+  async #move(input, find) {
+    withdrawComplaints(this.root);
+    try {
+      const numbers = numbersOf(input.value);
+      this.onChange({ point: numbers.length ? await find(numbers) : [] });
+    } catch (problem) {
+      complain(input, problem.message);
+    }
+  }
+
+  #checked(indices) {
+    const { space } = this.outline;
+    const fits = (index, axis) => Number.isInteger(index) && index >= 0 && index < space[axis];
+    if (indices.length === space.length && indices.every(fits)) return indices;
+    const [first, last] = [space.map(() => 0), space.map((length) => length - 1)].map((each) => each.join(", "));
+    throw new Error(`That is not in a grid of shape (${space.join(", ")}). Type one index for each axis, from ${first} to ${last}.`);
+  }
+
+  async #nearest(position) {
+    const { url, coordinates } = this.outline;
+    if (position.length !== coordinates.length || !position.every(Number.isFinite)) {
+      throw new Error(`Type a number for each of ${coordinates.join(", ")}, with commas between them.`);
+    }
+    return (await request("GET", `${url}/view/nearest?${query({ position })}`)).json();
   }
 
   #draw({ bytes, lengths, label }) {
     let offset = 0;
     const [times, model, stamps, original] = lengths.map((length) => new Float64Array(bytes, 8 * (offset += length) - 8 * length, length));
     const { start, step, count, unit } = this.outline.time;
-    const chart = new Chart(this.plot, {
-      x: linear(times[0], times.at(-1)),
-      y: linear(...extent([model, original ?? []], 0.08)),
-      xLabel: withUnit("Time", unit),
-      yLabel: label,
-    });
+    const heights = extent([model, original ?? []], 0.08);
+    const chart = new Chart(this.plot, { x: linear(times[0], times.at(-1)), y: linear(...heights), xLabel: withUnit("Time", unit), yLabel: label });
     const last = times.findLastIndex((time) => time <= start + step * (count - 1 + 1e-6));
     const { box } = chart;
     add(chart.svg, "rect", { class: "ahead", ...box, x: chart.x(times[last]), width: box.x + box.width - chart.x(times[last]) });
     if (original) chart.line(stamps, original, "original");
     chart.line(times.subarray(0, last + 1), model.subarray(0, last + 1));
     chart.line(times.subarray(last), model.subarray(last), "forecast");
+
+    const cursor = add(chart.svg, "path", { class: "cursor" });
+    const value = (each) => number(each, digitsFor(heights, (heights[1] - heights[0]) / 1e3));
+    const nearest = (list, time) => list.reduce((best, each, index) => (Math.abs(each - time) < Math.abs(list[best] - time) ? index : best), 0);
+    chart.readOut((across) => {
+      cursor.setAttribute("d", "");
+      if (!(across >= 0 && across <= 1)) return "";
+      const wanted = times[0] + across * (times.at(-1) - times[0]);
+      const stored = original?.length && wanted <= stamps.at(-1) + step / 2 ? nearest(stamps, wanted) : undefined;
+      const time = stamps?.[stored] ?? Math.min(start + step * Math.round((wanted - start) / step), times.at(-1));
+      const index = nearest(times, time);
+      cursor.setAttribute("d", `M${chart.x(time)} ${box.y}V${chart.bottom}`);
+      const values = [Number.isFinite(original?.[stored]) && `original ${value(original[stored])}`, `${index > last ? "forecast" : "reconstructed"} ${value(model[index])}`];
+      return `t = ${number(time, digitsFor([time], step / 100))} ${unit ?? ""}`.trim() + `: ${values.filter(Boolean).join(", ")}`;
+    });
   }
 }

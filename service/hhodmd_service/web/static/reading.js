@@ -1,21 +1,39 @@
 // Makes a dataset of an upload, or of another dataset's file. A new upload is first tried as it is.
+// The server goes on reading through a reload. So the attempt is kept in the history, and taken up again by its key.
 
-import { request } from "./api.js";
-import { onSubmit, valuesOf } from "./forms.js";
+import { Problem, create, newKey } from "./api.js";
+import { filledIn, onSubmit, valuesOf } from "./forms.js";
 
 const form = document.getElementById("reading");
 const status = form.querySelector("[role=status]");
 const { source, id } = form.dataset;
 
+async function read(json, key) {
+  const dataset = await create("/v1/datasets/import", json, { key, wait: 50 });
+  if (dataset.error) throw new Problem(dataset.error);
+  return dataset;
+}
+
 onSubmit(form, async () => {
+  const json = { [source]: id, description: valuesOf(form) };
+  const typed = filledIn(form).map((input) => [input.name, input.value]);
+  const key = JSON.stringify(history.state?.typed) === JSON.stringify(typed) ? history.state.key : newKey();
+  history.replaceState({ typed, key }, "");
   status.textContent = "Reading the file…";
   try {
-    const json = { [source]: id, description: valuesOf(form) };
-    const response = await request("POST", "/v1/datasets/import", { json, headers: { Prefer: "wait=50" } });
-    location.replace(`/datasets/${(await response.json()).id}`);
-  } finally {
+    // The earlier attempt removes its dataset if it fails. Reading again then finds the reason.
+    const dataset = await read(json, key).catch((problem) => (problem.status === 404 ? read(json, key) : Promise.reject(problem)));
+    location.replace(`/datasets/${dataset.id}`);
+  } catch (problem) {
+    if (problem.status) history.replaceState(null, "");
     status.textContent = "";
+    throw problem;
   }
 });
 
-if (source === "upload") form.requestSubmit();
+if (history.state) {
+  for (const input of filledIn(form)) input.value = "";
+  for (const [name, value] of history.state.typed) form.querySelector(`[name=${name}]`).value = value;
+  form.closest("details")?.setAttribute("open", "");
+}
+if (history.state || source === "upload") form.requestSubmit();

@@ -1,7 +1,10 @@
 // The page of a result. Every control changes the view's state, and every panel follows that.
 
+import { announce } from "./api.js";
+import { matchingMode, modeOf, strongestMode } from "./choice.js";
 import { figureGallery } from "./figures.js";
-import { ModeBrowser, nearestMode } from "./modes.js";
+import { ModeBrowser } from "./modes.js";
+import { dropRefused } from "./panel.js";
 import { planeControls } from "./plane.js";
 import { Probe } from "./probe.js";
 import { Snapshots } from "./snapshots.js";
@@ -12,11 +15,11 @@ const byId = (id) => document.getElementById(id);
 const named = (name) => outline.variables.find((variable) => variable.name === name);
 const radios = [...document.getElementsByName("variable")];
 
-const change = (changes) => state.set(changes);
-const pick = (point) => change({ point: point.join(",") || undefined });
-const modes = new ModeBrowser(byId("modes"), outline, change, pick);
+const change = (changes) => state.set("point" in changes ? { point: changes.point.join(",") || undefined } : changes);
+const pick = (point) => change({ point });
+const modes = new ModeBrowser(byId("modes"), outline, change, { onPick: pick });
 const snapshots = outline.hasField ? new Snapshots(byId("snapshots"), outline, change, pick) : undefined;
-const probe = new Probe(byId("probe"), outline, pick, (point) => [modes, snapshots].forEach((each) => each?.markProbe(point)));
+const probe = new Probe(byId("probe"), outline, change, (point) => [modes, snapshots].forEach((each) => each?.markProbe(point)));
 const showPlane = planeControls(byId("plane"), outline, change);
 const showFigure = figureGallery(byId("figures"), outline);
 
@@ -24,29 +27,38 @@ function view() {
   const variable = named(state.text("variable")) ?? outline.variables[0];
   return {
     variable,
-    mode: outline.clusters[variable.cluster][state.number("mode")] ? state.number("mode") : 0,
+    mode: modeOf(outline, variable, state.number("mode")) ? state.number("mode") : strongestMode(variable),
     part: state.text("part") ?? "peak",
     time: state.number("time"),
     point: state.text("point")?.split(","),
-    plane: { slice_axis: state.number("slice_axis"), slice_index: state.number("slice_index"), transpose: state.text("transpose") },
+    grow: state.flag("grow"),
+    plane: { slice_axis: state.number("slice_axis"), slice_index: state.number("slice_index"), transpose: state.flag("transpose") },
   };
 }
 
 for (const radio of radios) {
   radio.addEventListener("change", () => {
     const { variable, mode } = view();
-    const like = outline.clusters[variable.cluster][mode];
-    change({ variable: radio.value, mode: nearestMode(outline.clusters[named(radio.value).cluster], like) });
+    change({ variable: radio.value, mode: matchingMode(outline, named(radio.value), modeOf(outline, variable, mode)) });
   });
+  // The chosen one sends no change, and yet a click on it should try again what failed.
+  radio.addEventListener("click", () => radio.value === view().variable.name && state.refresh());
 }
 
+if (state.text("variable") !== undefined && !named(state.text("variable"))) {
+  announce(new Error(`This result has no modes of a variable ${state.text("variable")}, so ${view().variable.name} is shown.`));
+  state.set({ variable: undefined, mode: undefined });
+}
+if (state.number("mode") !== view().mode && state.text("mode") !== undefined) state.set({ mode: undefined });
+dropRefused(state);
+
 state.watch(() => {
-  const { variable, mode, part, time, point, plane } = view();
+  const { variable, mode, part, time, point, grow, plane } = view();
   for (const radio of radios) radio.checked = radio.value === variable.name;
+  for (const slot of document.querySelectorAll("[data-language] var")) slot.textContent = variable.code[slot.parentElement.dataset.language];
   if (outline.hasField) showPlane(plane);
   modes.show(variable, mode, part, plane);
   snapshots?.show(variable, time, plane);
-  probe.show({ variables: variable.name, point, ...plane });
-  const frequency = outline.oscillations[outline.clusters[variable.cluster][mode]?.oscillation]?.frequency;
-  showFigure({ variables: variable.name, modes: mode, frequency, part, time, point, ...plane });
+  probe.show({ variables: variable.name, point, grow, ...plane });
+  showFigure(variable, mode, { part, time, point, grow, ...plane });
 });

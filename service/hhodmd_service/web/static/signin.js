@@ -9,5 +9,6 @@ onSubmit(form, async () => {
   await request("POST", "/v1/session", { headers: { Authorization: `Bearer ${key}` } }).catch((problem) => {
     throw problem.status === 401 ? new Error("This key is unknown, or was revoked.") : problem;
   });
-  location.reload();
+  if (form.dataset.next) location.replace(form.dataset.next);
+  else location.reload();
 });

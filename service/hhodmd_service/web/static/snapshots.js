@@ -1,9 +1,10 @@
 // The original, its reconstruction and their difference, with a slider for the time.
 
-import { layersOf, newestOnly, slice } from "./api.js";
+import { layersOf, slice } from "./api.js";
 import { number } from "./chart.js";
 import { FieldView } from "./field.js";
 import { layoutOf } from "./layout.js";
+import { newestOnly } from "./panel.js";
 import { player } from "./player.js";
 
 const LAYERS = ["reconstructed", "original", "difference"]; // in the server's order
@@ -19,7 +20,7 @@ export class Snapshots {
   constructor(root, outline, onChange, onPick) {
     Object.assign(this, { root, outline, slider: root.querySelector("input"), swap: root.querySelector('[data-control="transpose"]') });
     const { start, step, count } = outline.time;
-    const goTo = (index) => onChange({ time: Number((start + step * index).toPrecision(14)) });
+    const goTo = (index) => onChange({ time: Number((start + step * index).toPrecision(15)) });
     this.slider.addEventListener("input", () => goTo(this.slider.valueAsNumber));
     this.swap.addEventListener("click", () => onChange({ transpose: this.swap.ariaPressed === "true" ? undefined : true }));
     player(root.querySelector('[data-control="play"]'), () => {
@@ -48,7 +49,6 @@ export class Snapshots {
     ]);
     const layers = layersOf(answer);
     this.swap.hidden = !layout.size;
-    this.root.querySelector(".triptych").classList.toggle("wide", layout.aspect < 0.65);
     this.root.querySelector('[data-control="error"]').textContent = `${answer.quantity}, error ${number(100 * error, 3)}%`;
     this.root.querySelector("output").value = this.slider.ariaValueText = answer.time;
     this.#fields.forEach((field, index) => (field.container.parentElement.hidden = !layers[index]));

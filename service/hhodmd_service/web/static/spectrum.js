@@ -1,7 +1,8 @@
 // A variable's modes before its measured spectrum, each one a target for the pointer and the arrow keys.
 
-import { newestOnly, slice } from "./api.js";
+import { slice } from "./api.js";
 import { Chart, add, extent, linear, logarithmic, number, responsive, withUnit } from "./chart.js";
+import { newestOnly } from "./panel.js";
 
 const DECADES = 8; // weaker modes are drawn on the floor
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
@@ -16,13 +17,14 @@ export class Spectrum {
   #redraw;
   #shown;
 
-  constructor(container, outline, onChoose) {
-    Object.assign(this, { container, outline, onChoose });
+  constructor(container, outline, onChoose, group) {
+    Object.assign(this, { container, outline, onChoose, group });
+    group.push(this);
     this.#redraw = responsive(container);
-    this.#load = newestOnly(container, async (name) => {
+    this.#load = newestOnly(container.parentElement, async (name) => {
       const values = new Float64Array((await slice(outline, "spectrum", { variables: name })).bytes);
       this.#measured = { name, frequencies: values.subarray(0, values.length / 2), amplitudes: values.subarray(values.length / 2) };
-      this.#redraw(() => this.#draw());
+      this.#drawAll();
     });
     container.addEventListener("keydown", (event) => {
       if (!(event.key in STEPS)) return;
@@ -34,27 +36,45 @@ export class Spectrum {
   }
 
   show(variable, chosen) {
+    this.#load(variable.name);
     if (this.#shown?.variable === variable && this.#shown.chosen === chosen) return;
     this.#shown = { variable, chosen, modes: this.outline.clusters[variable.cluster] };
     this.container.dataset.colour = variable.colour;
-    this.#redraw(() => this.#draw());
-    this.#load(variable.name);
+    this.#drawAll();
+  }
+
+  #drawAll() {
+    for (const each of this.group) if (each.#shown) each.#redraw(() => each.#draw());
+  }
+
+  #measuredNow() {
+    return this.#measured?.name === this.#shown.variable.name ? this.#measured : { amplitudes: [] };
+  }
+
+  /** The frequencies and amplitudes that the axes span: enough for every spectrum of the group that shows this variable. */
+  #ranges() {
+    const peers = this.group.filter((each) => each.#shown?.variable.name === this.#shown.variable.name);
+    const ofModes = peers.map((each) => each.#shown.variable.amplitudes);
+    const strongest = extent([...ofModes, ...peers.flatMap((each) => [each.#shown.variable.swings, each.#measuredNow().amplitudes])])[1] || 1;
+    const floor = strongest / 10 ** DECADES;
+    const weakest = ofModes.flat().length ? Math.max(extent(ofModes)[0], floor) : Infinity;
+    const found = peers.flatMap((each) => [...each.#shown.modes, ...each.outline.oscillations]).map((each) => ROOM * each.frequency);
+    return {
+      floor,
+      span: extent([[0], found.some(Boolean) ? found : peers.map((each) => 0.5 / each.outline.time.step)], 0.04),
+      heights: [Math.min(weakest / 2, strongest / 400), 2.5 * strongest],
+    };
   }
 
   #draw() {
-    const { variable, modes, chosen } = this.#shown;
-    const { oscillations, time } = this.outline;
-    const measured = this.#measured?.name === variable.name ? this.#measured : { amplitudes: [] };
-    const strongest = extent([variable.amplitudes, variable.swings, measured.amplitudes])[1] || 1;
-    const amplitudes = variable.amplitudes.map((each) => Math.max(each, strongest / 10 ** DECADES));
-    const found = [...modes, ...oscillations].map((each) => ROOM * each.frequency);
-    const span = extent([[0], found.some(Boolean) ? found : [0.5 / time.step]], 0.04);
-    const heights = [Math.min(extent([amplitudes])[0] / 2 || Infinity, strongest / 400), 2.5 * strongest];
+    const [{ variable, modes, chosen }, { oscillations }] = [this.#shown, this.outline];
+    const [{ floor, span, heights }, measured] = [this.#ranges(), this.#measuredNow()];
+    const amplitudes = variable.amplitudes.map((each) => Math.max(each, floor));
     const chart = new Chart(this.container, {
       x: linear(...span),
       y: logarithmic(...heights),
       xLabel: this.outline.frequencyLabel,
-      yLabel: withUnit(`Amplitude of ${variable.name}`, variable.unit),
+      yLabel: withUnit(`Mean amplitude of ${variable.name}`, variable.unit),
     });
     const within = (value, [low, high]) => Math.min(Math.max(value, low), high);
     if (measured.amplitudes.length) {
@@ -80,8 +100,9 @@ export class Spectrum {
     }
     if (!modes[chosen]) return;
     const at = chart.x(modes[chosen].frequency);
-    const side = at < chart.box.x + 0.7 * chart.box.width ? 1 : -1;
-    const label = chart.text(`${modes[chosen].label}: ${number(variable.amplitudes[chosen])} ${variable.unit ?? ""}`, at + 14 * side, chart.y(amplitudes[chosen]) - 2, side > 0 ? "start" : "end");
+    const label = chart.text(`${modes[chosen].label}: ${number(variable.amplitudes[chosen])} ${variable.unit ?? ""}`, at + 14, chart.y(amplitudes[chosen]) - 2, "start");
     label.classList.add("readout");
+    const length = label.getComputedTextLength();
+    if (at + 14 + length > this.container.clientWidth) label.setAttribute("x", Math.max(at - 14 - length, chart.box.x));
   }
 }

@@ -1,0 +1,68 @@
+// From what a person types to JSON. What our own messages and pages show can be pasted: 'T', "none", [5, 10], d=5, −2.
+
+const QUOTED = /^(["'`])(.*)\1$/s;
+const ITEM = /\s*("[^"]*"|'[^']*'|[^,]*?)\s*,/gy;
+const SWITCHES = new Map([["yes", true], ["true", true], ["no", false], ["false", false]]);
+
+const unquoted = (text) => text.trim().replace(QUOTED, "$2");
+const unbracketed = (text) => text.trim().replace(/^\[([^[\]]*)\]$|^\(([^()]*?),?\)$/s, "$1$2");
+const lines = (text) => text.trim().split("\n").map((line) => line.trim());
+const asNumber = (text) => (text.trim() ? Number(text.replaceAll("−", "-")) : NaN);
+
+/** Split at the commas outside quotes, which are kept. */
+const pieces = (text) => [...`${text},`.matchAll(ITEM)].map((match) => match[1]);
+const items = (text) => pieces(unbracketed(text)).map(unquoted);
+
+/** A name or a unit may have brackets or commas of its own, so only brackets around a whole list are dropped. */
+function list(text) {
+  if (lines(text).length > 1) return lines(text).map(unquoted);
+  return /[,'"]|^\W*\d+\W*$/.test(text) ? items(text) : [text];
+}
+
+/** Times go by name, since JSON from JavaScript would drop the point of 2.0 and make it an index. */
+function windowOf(text) {
+  const bare = unbracketed(unquoted(text));
+  const parts = bare.split(/[:,]/).map((part) => part.trim().replace(/^(none|null)$/i, "") || null);
+  if (![2, 3].includes(parts.length)) return bare;
+  const [start_time, stop_time, step] = parts;
+  return [start_time, stop_time].some((end) => /\.|\de/i.test(end ?? "")) ? { start_time, stop_time, step } : parts;
+}
+
+function parameters(text) {
+  const found = new Map();
+  for (const pair of lines(text).flatMap((line) => line.match(/(=\s*"[^"]*"|=\s*'[^']*'|[^,])+/g) ?? []).filter((each) => each.trim())) {
+    const [, name, value] = pair.match(/^\s*([^=]+?)\s*=\s*(\S.*?)\s*$/) ?? [];
+    if (!name) throw new Error(`${pair.trim()} is not a name with a value. Write it as in Re=66, with commas between several.`);
+    if (found.has(unquoted(name))) throw new Error(`${name} is there twice. Give it once.`);
+    found.set(unquoted(name), QUOTED.test(value) ? unquoted(value) : withNumbers(value));
+  }
+  return Object.fromEntries(found);
+}
+
+const READERS = {
+  flag: (text) => text === "true",
+  list,
+  rows: (text) => lines(text.replace(/^\[\s*\[(.*)\]\s*\]$/s, (_, rows) => rows.replaceAll(/\]\s*,\s*\[/g, "\n"))).map(items),
+  sweep: (text) => (/^\[|,/.test(text) ? items(text).filter(Boolean) : unquoted(text)),
+  window: windowOf,
+  switch: (text) => SWITCHES.get(unquoted(text).toLowerCase()) ?? unquoted(text),
+  limit: (text) => (/^(null|none)$/i.test(unquoted(text)) ? null : unquoted(text)),
+  parameters,
+};
+
+/** What is no number stays text, for the server to accept (such as "none") or to explain. */
+function withNumbers(value) {
+  if (Array.isArray(value)) return value.map(withNumbers);
+  if (value instanceof Object) return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withNumbers(each)]));
+  return typeof value === "string" && Number.isFinite(asNumber(value)) && !/^0[box]/i.test(value) ? asNumber(value) : value;
+}
+
+/** Of an input of web/forms.py. */
+export function valueOf({ name, value, dataset }) {
+  const text = dataset.shape === "parameters" ? value : value.trim().replace(new RegExp(`^${name}\\s*=\\s*`), "");
+  const read = (READERS[dataset.shape] ?? unquoted)(text);
+  return dataset.numeric ? withNumbers(read) : read;
+}
+
+/** NaN for each that is none. "x = 0.1, y = 2" counts too, as the pictures show it. */
+export const numbersOf = (text) => text.replaceAll(/[^,=]*=/g, "").split(/[\s,;()[\]]+/).filter(Boolean).map(asNumber);
