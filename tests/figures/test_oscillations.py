@@ -34,7 +34,7 @@ def test_the_tables_keep_their_released_columns_in_place(tmp_path):
     result, _ = case("combustor")
     mode, cluster = (table(export(result, name, tmp_path))[0] for name in ("modes.csv", "clusters.csv"))
     released = "variable cluster mode frequency omega growth_rate cluster_amplitude cluster_contribution amplitude unit"
-    assert list(mode) == [*released.split(), "full_amplitude", "oscillation"]
+    assert list(mode) == [*released.split(), "full_amplitude", "oscillation", "mean_amplitude"]
     assert (float(mode["amplitude"]), mode["oscillation"]) == (pytest.approx(1000, rel=1e-3), "0")
     assert list(cluster.items())[-2:] == [("variables", "p, Q"), ("reason", result.summary().clusters[0].reason)]
     features = [(row["variable"], float(row["error"])) for row in table(export(result, "features.csv", tmp_path))]

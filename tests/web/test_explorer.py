@@ -90,11 +90,11 @@ def test_a_click_on_a_field_reads_its_value_and_moves_the_probe(page, job):
     explore(page, job, "?time=0")
     click_cell(page, "original", 6, 2)
     expect(page.get_by_label("Point", exact=True)).to_have_value("6, 2")
-    value, place = page.locator("[data-plot=original] .readout").text_content().split(" at ")
+    value, place = page.locator("[data-plot=original] .readout").text_content().split(" K at ")
     assert (float(value), place) == (pytest.approx(plane()[0, 6, 2, 0], abs=1e-2), "(6, 2)")
     page.get_by_label("Point", exact=True).fill("99, 0")
     page.keyboard.press("Enter")
-    expect(page.locator("#alert")).to_contain_text("not in a grid of shape (8, 12)")
+    expect(page.locator("#probe .complaint")).to_contain_text("not in a grid of shape (8, 12)")
 
 
 def test_a_mode_plays_without_the_server_and_time_plays_with_it(page, job):

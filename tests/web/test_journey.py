@@ -28,7 +28,7 @@ def choose_file(page, name, content):
 
 def test_choose_a_file_say_what_it_lacks_and_run(page):
     choose_file(page, "flämme.npy", npy(plane()))
-    expect(page.locator(".problem")).to_contain_text("several ways")
+    expect(page.locator(".complaint")).to_contain_text("several ways")
     page.locator("[name=names]").fill("T\nC2H2,a\n")
     page.get_by_role("button", name="Read the file").click()
     expect(page.locator("[name=dt]")).to_be_focused()
@@ -60,7 +60,7 @@ def test_an_upload_goes_on_after_a_break(page):
     methods = []
     page.route("**/v1/uploads/*", break_once)
     choose_file(page, "wave.npy", npy(wave()))
-    expect(page.locator(".problem")).to_contain_text("No time step")
+    expect(page.locator(".complaint")).to_contain_text("No time step")
     assert methods == ["PATCH", "HEAD", "PATCH"]
 
 

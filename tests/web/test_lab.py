@@ -26,7 +26,7 @@ def test_a_browser_signs_in_and_works_through_the_tls_proxy(browser, tmp_path):
 
         page.wait_for_load_state()
         page.get_by_label("Choose a file").set_input_files(file)
-        expect(page.locator(".problem")).to_contain_text("No time step")  # the file is first tried as it is
+        expect(page.locator(".complaint")).to_contain_text("No time step")  # the file is first tried as it is
         page.locator("[name=dt]").fill("0.001")
         page.locator("#reading button.primary").click()
         page.get_by_role("button", name="Run").click()

@@ -49,7 +49,9 @@ class LargeFile(FileResponse):
         except _BadRangeError:
             given, size = headers["range"], self.headers["content-length"]
             detail = f"Range={given!r:.80} names no part of a file of {size} bytes. Send bytes=FIRST-LAST, from 0."
-            await respond(problem("range", detail, "Range"), {"Content-Range": f"bytes */{size}"})(scope, receive, send)
+            await respond(Request(scope), problem("range", detail, "Range"), {"Content-Range": f"bytes */{size}"})(
+                scope, receive, send
+            )
         except RuntimeError:  # how Starlette reports a file that was deleted after the route returned
             Path(self.path).stat()
             raise

@@ -1,5 +1,7 @@
-"""The fields of the two forms, made from the engine's own models. The server checks what is typed."""
+"""The fields of the forms, made from the engine's own models. The server checks what is typed."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,8 +9,10 @@ from pydantic import BaseModel
 
 from hhodmd_engine.schema.description import Description
 from hhodmd_engine.schema.spec import Spec
+from hhodmd_store.documents import JobDocument
 
-Shape = Literal["text", "list", "rows", "sweep", "window", "limit", "switch", "choice", "flag"]  # forms.js reads each
+# typed.js reads each of these.
+Shape = Literal["text", "label", "list", "rows", "sweep", "window", "limit", "switch", "choice", "flag", "parameters"]
 
 _SPECIAL: dict[str, tuple[Shape, str]] = {
     "names": ("list", " Separate them by commas, or put one on each line."),
@@ -20,6 +24,12 @@ _SPECIAL: dict[str, tuple[Shape, str]] = {
     "max_iterations": ("limit", " Giving it selects the paper's bands of error."),
     "track": ("switch", " Type yes, or a number."),
 }
+_LABELS: dict[str, tuple[Shape, str]] = {
+    "name": ("label", "What lists call the job, in place of its file's name."),
+    "tags": ("list", "The campaigns that it belongs to, such as wake. Separate several by commas."),
+    "parameters": ("parameters", "What sets it apart from the campaign's other runs, such as Re=66, fuel=CH4."),
+}
+_NEEDS_QUOTES = re.compile(r"[,=]|^[\s'\"`[(]|\s$")
 _FIRST_FOR_READING = ("dt", "names", "time_axis", "variable_axis")
 _FIRST_FOR_ANALYSIS = ("scaling", "d", "svd_tol", "method")
 
@@ -29,10 +39,10 @@ class Input:
     name: str
     help: str
     shape: Shape
-    numeric: bool
-    choices: list[str]
-    default: Any
     value: str
+    numeric: bool = False
+    choices: Sequence[str] = ()
+    default: Any = None
 
 
 @dataclass(frozen=True)
@@ -45,12 +55,21 @@ def reading(description: Description | None = None) -> Form:
     return _form(description or Description(), _FIRST_FOR_READING)
 
 
-def analysis() -> Form:
-    return _form(Spec(), _FIRST_FOR_ANALYSIS)
+def analysis(spec: Spec | None = None) -> Form:
+    return _form(spec or Spec(), _FIRST_FOR_ANALYSIS)
+
+
+def labels(job: JobDocument | None = None) -> list[Input]:
+    return [
+        Input(name=name, help=help, shape=shape, value=_typed(getattr(job, name, None), shape))
+        for name, (shape, help) in _LABELS.items()
+    ]
 
 
 def _form(filled: BaseModel, first: tuple[str, ...]) -> Form:
-    given = filled.model_dump(exclude_defaults=True, exclude_unset=True)
+    given = filled.model_dump(exclude_unset=True)
+    if given.get("max_iterations", 0) is None:  # unlike any other option, it then differs from one that is left out
+        given["max_iterations"] = "none"
     schemas = type(filled).model_json_schema()["properties"]
     inputs = {name: _input(name, schema, given.get(name)) for name, schema in schemas.items()}
     return Form([inputs.pop(name) for name in first], list(inputs.values()))
@@ -67,7 +86,7 @@ def _input(name: str, schema: dict[str, Any], value: Any) -> Input:
         numeric=_holds_numbers(schema),
         choices=form.get("enum", []),
         default=schema.get("default"),
-        value=_typed(value),
+        value=_typed(value, shape),
     )
 
 
@@ -76,8 +95,31 @@ def _holds_numbers(schema: dict[str, Any]) -> bool:
     return schema.get("type") in ("number", "integer") or any(map(_holds_numbers, within))
 
 
-def _typed(value: Any) -> str:
+def _typed(value: Any, shape: Shape) -> str:
+    """As a person would type it, so that sending the form unchanged gives the same value."""
+    if value is None:
+        return ""
+    if shape == "label":
+        return str(value)
+    if shape == "window":
+        ends = (
+            value.get(end) if value.get(f"{end}_time") is None else value[f"{end}_time"] for end in ("start", "stop")
+        )
+        return ":".join(map(_item, [*ends, *filter(None, [value.get("step")])]))
+    if shape == "parameters":
+        return ", ".join(f"{_item(name)}={_item(each, number_like=True)}" for name, each in value.items())
+    if shape == "rows":
+        return "\n".join(_typed(row, "list") for row in value)
     if not isinstance(value, list):
-        return "" if value is None else str(value)
-    items = [_typed(item) for item in value]
-    return "\n".join(items) if any("," in item for item in items) else ", ".join(items)
+        return _item(value)
+    text = ", ".join(map(_item, value))
+    return f"[{text}]" if shape == "sweep" and len(value) == 1 else text
+
+
+def _item(value: Any, *, number_like: bool = False) -> str:
+    """With `number_like`, a text that would be read as a number is quoted too."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, str) and (_NEEDS_QUOTES.search(value) or (number_like and re.match(r"[-+.\d]|$", value))):
+        return f"'{value}'" if '"' in value else f'"{value}"'
+    return "" if value is None else str(value)

@@ -42,7 +42,9 @@ def problem_page(request: Request, problem: Problem) -> HTMLResponse:
     # Reloading an expired sign-in link would fail again, so its form leads on to where the link pointed.
     next_page = own_page(request.query_params.get("next", "/")) if request.scope["path"] == "/signin" else ""
     template = "signin.html" if problem.kind == "unauthorized" else "problem.html"
-    return page(request, template, problem.status, problem=problem, next_page=next_page)
+    return page(
+        request, template, problem.status, problem=problem, next_page=next_page, has_route="route" in request.scope
+    )
 
 
 class PageRoute(APIRoute):

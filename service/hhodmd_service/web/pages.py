@@ -1,7 +1,7 @@
 """The pages. They only read; their scripts make every change through the public API."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -9,12 +9,14 @@ from fastapi.responses import RedirectResponse
 from hhodmd_engine.exports import EXPORTS
 from hhodmd_engine.figures import FIGURES
 from hhodmd_engine.schema.errors import SpecError
-from hhodmd_service.depends import StoreDep, User, VisibleDataset, VisibleJob, job_subject
-from hhodmd_service.web import forms, snippets
+from hhodmd_service.depends import SearchText, StoreDep, User, VisibleDataset, VisibleJob, job_subject
+from hhodmd_service.web import campaign, forms, snippets
 from hhodmd_service.web.html import PageRoute, page
 from hhodmd_service.web.outline import outline
-from hhodmd_store import access, datasets, jobs, uploads, users
+from hhodmd_store import access, campaigns, datasets, jobs, search, uploads, users
 from hhodmd_store.access import ID_PATTERN, Listing
+from hhodmd_store.documents import JobStatus
+from hhodmd_store.labels import Key
 from hhodmd_store.problems import Refusal
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
@@ -29,15 +31,40 @@ _LONGEST_FORM = 2**20  # bytes of times, weights and coordinates; nobody edits m
 
 @router.get("/")
 def home_page(
-    request: Request, store: StoreDep, user: User, jobs_before: Cursor = None, datasets_before: Cursor = None
+    request: Request,
+    store: StoreDep,
+    user: User,
+    q: SearchText = "",
+    tag: SearchText = "",
+    status: JobStatus | Literal[""] = "",
+    jobs_before: Cursor = None,
+    datasets_before: Cursor = None,
+    uploads_before: Cursor = None,
 ) -> Response:
+    found = jobs.page(
+        store, user, cursor=jobs_before, limit=_ROWS, text=q, tags=[tag] if tag else [], status=status or None
+    )
+    waiting = uploads.page(store, user, cursor=uploads_before, limit=_ROWS)
     return page(
         request,
         "home.html",
-        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS)),
-        datasets=_listed(datasets.page(store, user, cursor=datasets_before, limit=_ROWS)),
+        search={"q": q, "tag": tag, "status": status},
+        statuses=get_args(JobStatus),
+        tags=search.tags(store, user).items,
+        jobs=_listed(request, "jobs", found),
+        uploads={
+            "rows": [uploads.document(store, row) for row in waiting.rows],
+            "older": _older(request, "uploads", waiting),
+        },
+        datasets=_listed(request, "datasets", datasets.page(store, user, cursor=datasets_before, limit=_ROWS)),
         shared={"jobs": _shared(store, user, JobRow), "datasets": _shared(store, user, DatasetRow)},
     )
+
+
+@router.get("/campaign")
+def campaign_page(request: Request, store: StoreDep, user: User, tag: Annotated[Key, Query()]) -> Response:
+    found = campaigns.table(store, user, search.Search(tags=[tag]))
+    return page(request, "campaign.html", tag=tag, together=found.together, **campaign.laid_out(found))
 
 
 @router.get("/uploads/{upload_id}")
@@ -63,9 +90,11 @@ def dataset_page(
         "dataset.html",
         dataset=dataset.document(),
         may_withdraw=_may_withdraw(store, user, dataset),
+        can_run=dataset.info is not None and dataset.snapshot_count != 0,
         analysis=forms.analysis(),
+        labels=forms.labels(),
         reading=forms.reading(source.description()) if can_be_reread else None,
-        jobs=_listed(jobs.page(store, user, cursor=jobs_before, limit=_ROWS, dataset=dataset.id)),
+        jobs=_listed(request, "jobs", jobs.page(store, user, cursor=jobs_before, limit=_ROWS, dataset=dataset.id)),
     )
 
 
@@ -76,7 +105,7 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> 
         data = datasets.get(store, user, job.dataset_id).document()
     sharing = {"data": data, "may_withdraw": _may_withdraw(store, user, job)}
     if document.status != "succeeded":
-        return page(request, "progress.html", job=document, sharing=sharing)
+        return page(request, "progress.html", job=document, sharing=sharing, labels=forms.labels(document))
     result = jobs.load_result(store, job)
     summary, key_file, url = result.summary(), users.key_file(store, user), str(request.base_url).rstrip("/")
     return page(
@@ -86,11 +115,21 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> 
         summary=summary,
         outline=outline(job.id, result),
         sharing=sharing,
+        labels=forms.labels(document),
         dataset=None if job_subject(store, user, job).original() is None else data,
         figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
         exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},
         key_file=key_file,
         snippets=snippets.of(document, [*summary.variables, *result.names][0], url, key_file, has_data=bool(data)),
+    )
+
+
+@router.get("/jobs/{job_id}/again")
+def again_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> Response:
+    datasets.get(store, user, job.dataset_id)  # refuses if the data are gone
+    document = job.document()
+    return page(
+        request, "again.html", job=document, analysis=forms.analysis(document.spec), labels=forms.labels(document)
     )
 
 
@@ -107,7 +146,7 @@ def compare_page(
     rows = [jobs.get(store, user, job_id) for job_id in chosen]
     if len(rows) == 1:
         others = jobs.page(store, user, cursor=jobs_before, limit=_ROWS, status="succeeded")
-        return page(request, "choose.html", job=rows[0].document(), jobs=_listed(others))
+        return page(request, "choose.html", job=rows[0].document(), jobs=_listed(request, "jobs", others))
     results = [jobs.load_result(store, row) for row in rows]
     return page(
         request,
@@ -124,13 +163,18 @@ def docs_page(request: Request) -> Response:
     return page(request, "docs.html")
 
 
-def _listed(found: Listing[JobRow] | Listing[DatasetRow]) -> dict[str, Any]:
-    return {"rows": [row.document() for row in found.rows], "older": found.older}
+def _listed(request: Request, what: str, found: Listing[JobRow] | Listing[DatasetRow]) -> dict[str, Any]:
+    return {"rows": [row.document() for row in found.rows], "older": _older(request, what, found)}
+
+
+def _older(request: Request, what: str, found: Listing[Any]) -> str | None:
+    """The link to a list's next page. It keeps the search."""
+    return found.older and f"?{request.url.include_query_params(**{f'{what}_before': found.older}).query}"
 
 
 def _shared(store: Store, user: str, table: type[JobRow | DatasetRow]) -> dict[str, Any]:
     found: Listing[Any] = access.newest(store, table, user, None, _ROWS, table.owner == user, table.shared.is_(True))
-    return _listed(found)
+    return {"rows": [row.document() for row in found.rows], "older": found.older}
 
 
 def _may_withdraw(store: Store, user: str, thing: JobRow | DatasetRow) -> bool:

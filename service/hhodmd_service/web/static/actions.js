@@ -22,7 +22,7 @@ for (const button of document.querySelectorAll("[data-request]")) {
 }
 
 for (const form of document.querySelectorAll('form[action="/compare"]')) {
-  const button = form.querySelector("button");
+  const button = [...form.elements].find((each) => each.type === "submit");
   const update = () => button && (button.disabled = form.querySelectorAll(":checked").length !== 2);
   form.addEventListener("change", update);
   addEventListener("pageshow", update);

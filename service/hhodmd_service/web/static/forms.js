@@ -17,6 +17,14 @@ export function valuesOf(root) {
   return Object.fromEntries(filledIn(root).map(entry));
 }
 
+/** The name, tags and parameters that differ from what the page came with. An emptied one is removed. */
+export function changedLabels(form) {
+  const root = form.querySelector("[data-labels]");
+  const now = { name: null, tags: [], parameters: {}, ...valuesOf(root) };
+  const changed = [...root.querySelectorAll("[data-shape]")].filter((input) => input.value !== input.defaultValue);
+  return Object.fromEntries(changed.map(({ name }) => [name, now[name]]));
+}
+
 /** `send` leads to another page, so the form stays locked unless it fails: a second click must not send it again. */
 export function onSubmit(form, send) {
   const [button, message] = [form.querySelector("button"), form.querySelector(".problem")];
@@ -37,6 +45,6 @@ export function onSubmit(form, send) {
   });
   // After Back, the browser fills the fields in again. None that counts may stay out of sight.
   addEventListener("pageshow", () => {
-    for (const input of filledIn(form)) input.closest("details:not([data-optional])")?.setAttribute("open", "");
+    for (const input of filledIn(form)) input.closest("form details")?.setAttribute("open", "");
   });
 }

@@ -9,7 +9,9 @@ events.addEventListener("job", ({ data }) => {
   stage.textContent = job.status === "queued" ? "Waiting for a worker" : (job.stage ?? job.status);
   if (job.finished_at) {
     events.close();
-    location.reload();
+    // A name that is being typed must not be lost. Saving it reloads the page.
+    if (document.getElementById("labels")?.hidden === false) stage.textContent = `It has ended (${job.status}). Save, or reload, to see it.`;
+    else location.reload();
   }
 });
 

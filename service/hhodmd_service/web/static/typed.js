@@ -2,6 +2,7 @@
 
 const QUOTED = /^(["'`])(.*)\1$/s;
 const ITEM = /\s*("[^"]*"|'[^']*'|[^,]*?)\s*,/gy;
+const PAIR = /[ \t]*("[^"]*"|'[^']*'|[^=,\n]*?) *(?:= *("[^"]*"|'[^']*'|[^,\n]*?))? *[,\n]/gy;
 const SWITCHES = new Map([["yes", true], ["true", true], ["no", false], ["false", false]]);
 
 const unquoted = (text) => text.trim().replace(QUOTED, "$2");
@@ -30,10 +31,11 @@ function windowOf(text) {
 
 function parameters(text) {
   const found = new Map();
-  for (const pair of lines(text).flatMap((line) => line.match(/(=\s*"[^"]*"|=\s*'[^']*'|[^,])+/g) ?? []).filter((each) => each.trim())) {
-    const [, name, value] = pair.match(/^\s*([^=]+?)\s*=\s*(\S.*?)\s*$/) ?? [];
-    if (!name) throw new Error(`${pair.trim()} is not a name with a value. Write it as in Re=66, with commas between several.`);
+  for (const [pair, name, value] of `${text},`.matchAll(PAIR)) {
+    if (!name && value === undefined) continue;
+    if (!name || !value) throw new Error(`${pair.slice(0, -1).trim()} is not a name with a value. Write it as in Re=66, with commas between several.`);
     if (found.has(unquoted(name))) throw new Error(`${name} is there twice. Give it once.`);
+    if (!QUOTED.test(value) && value.includes("=")) throw new Error(`${pair.slice(0, -1).trim()} has two signs =. Put a comma between parameters.`);
     found.set(unquoted(name), QUOTED.test(value) ? unquoted(value) : withNumbers(value));
   }
   return Object.fromEntries(found);
@@ -59,6 +61,7 @@ function withNumbers(value) {
 
 /** Of an input of web/forms.py. */
 export function valueOf({ name, value, dataset }) {
+  if (dataset.shape === "label") return value.trim();
   const text = dataset.shape === "parameters" ? value : value.trim().replace(new RegExp(`^${name}\\s*=\\s*`), "");
   const read = (READERS[dataset.shape] ?? unquoted)(text);
   return dataset.numeric ? withNumbers(read) : read;

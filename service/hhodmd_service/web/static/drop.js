@@ -17,7 +17,7 @@ async function send(files, isFolder = false) {
   try {
     location.assign(`/uploads/${await upload(files[0], (share) => (bar.value = share))}`);
   } catch (problem) {
-    status.textContent = problem.message;
+    status.textContent = problem.status ? problem.message : `${problem.message} Then choose the file again: it goes on from where it stopped.`;
   }
   Object.assign(picker, { disabled: false, value: "" });
   bar.hidden = true;

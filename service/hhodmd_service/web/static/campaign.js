@@ -1,0 +1,67 @@
+// One column of a campaign's table against a parameter. Each mark is a link to its run.
+
+import { Chart, add, extent, linear, number, responsive } from "./chart.js";
+import { ViewState, readOutline } from "./state.js";
+
+const [{ runs, parameters, columns, spread, colours }, state] = [readOutline(), new ViewState()];
+const root = document.getElementById("plot");
+const [plot, legend, note] = [".plot", ".legend", "[role=status]"].map((each) => root.querySelector(each));
+const selects = Object.fromEntries(["y", "x", "by"].map((name) => [name, root.querySelector(`[name=${name}]`)]));
+const redraw = responsive(plot);
+
+const shown = (value) => (typeof value === "number" ? number(value, 10) : value);
+const inOrder = (values) => [...new Set(values)].sort((a, b) => (typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(b, undefined, { numeric: true })));
+
+/** Numbers lie at their values, and texts at even steps. */
+function axisOf(values) {
+  if (values.every((value) => typeof value === "number")) return { place: (value) => value, scale: linear(...extent([values], 0.06)) };
+  const names = inOrder(values);
+  const ticks = () => names.map((name, index) => [index, shown(name).slice(0, 20)]);
+  return { place: (value) => names.indexOf(value), scale: { ...linear(-0.5, names.length - 0.5), ticks } };
+}
+
+function draw(column, across, by) {
+  const all = runs.map((run, index) => ({
+    ...run,
+    x: across ? across.values[index] : index + 1,
+    y: column.values[index],
+    error: column.errors?.[index] ?? 0,
+    series: by?.values[index] ?? null,
+  }));
+  const points = all.filter(({ x, y }) => x !== null && y !== null).sort((a, b) => a.x - b.x);
+  const [xLabel, missing] = [across?.label ?? "Run, in order of submission", all.length - points.length];
+  const { place, scale } = axisOf(points.map(({ x }) => x));
+  const heights = extent(points.map(({ y, error }) => [y - spread * error, y + spread * error]), 0.08);
+  const chart = new Chart(plot, { x: scale, y: linear(...heights), xLabel, yLabel: column.label, right: 20 });
+  const series = inOrder(points.map((point) => point.series));
+  for (const { job, name, x, y, error, series: own } of points) {
+    const [cx, low, high] = [chart.x(place(x)), chart.y(y - spread * error), chart.y(y + spread * error)];
+    const text = `${name}: ${column.label} = ${number(y, 6)}${error ? ` ± ${number(error, 2)}` : ""} at ${xLabel} = ${shown(x)}`;
+    const link = add(chart.svg, "a", { href: `/jobs/${job}`, class: "peak lasting", "data-colour": series.indexOf(own) % colours, "aria-label": text });
+    add(link, "title", {}, text);
+    if (error) add(link, "path", { class: "bar", d: `M${cx - 5} ${low}h10m-5 0V${high}m-5 0h10` });
+    add(link, "circle", { class: "halo", cx, cy: chart.y(y), r: 10 });
+    add(link, "circle", { class: "mark", cx, cy: chart.y(y), r: 3.5 });
+  }
+  legend.replaceChildren(
+    ...(by ? series : []).map((value, index) => {
+      const item = Object.assign(document.createElement("li"), { textContent: value === null ? `no ${by.label}` : `${by.label} = ${shown(value)}` });
+      item.dataset.colour = index % colours;
+      return item;
+    }),
+  );
+  note.textContent = [
+    points.length && "Click a mark to open its run.",
+    column.errors && `Bars are ± ${spread} standard errors.`,
+    missing && `Not drawn: ${missing} of ${all.length} runs, which lack one of the two values.`,
+  ].filter(Boolean).join(" ");
+}
+
+for (const [name, select] of Object.entries(selects)) select?.addEventListener("change", () => state.set({ [name]: select.value || undefined }));
+
+state.watch(() => {
+  const chosen = (list, name) => list.find(({ key }) => key === state.text(name));
+  const [column, across, by] = [chosen(columns, "y") ?? columns[0], chosen(parameters, "x") ?? parameters[0], chosen(parameters, "by")];
+  for (const [name, each] of Object.entries({ y: column, x: across, by })) if (selects[name]) selects[name].value = each?.key ?? "";
+  redraw(() => draw(column, across, by));
+});
