@@ -168,14 +168,14 @@ def test_the_page_can_ask_for_grow_as_the_warning_says(page, server):
     explore(page, analysed_on(server.http, wave(frequency=100) * np.exp(0.02 * np.arange(200))))
     expect(page.locator(".warnings")).to_contain_text("ask for grow")
 
-    def highest():
+    def last_forecast():
         settle(page)
-        return max(float(each) for each in ticks(page.locator("[data-plot=history]")) if each.isdigit())
+        return abs(float(point_at(page, "history", 0.999).rpartition("forecast ")[2].replace("\N{MINUS SIGN}", "-")))
 
-    held = highest()
+    held = last_forecast()
     page.get_by_label("Let growing modes grow").check()
     page.wait_for_url("**/*grow=true")
-    assert highest() > 3 * held
+    assert last_forecast() > 3 * held
 
 
 def test_compared_spectra_share_their_axes_and_a_volume_has_a_slice(page, server):
@@ -204,7 +204,7 @@ def test_a_wide_field_is_tall_enough_to_read(page, server):
 def test_every_page_fits_a_phone(open_page, server):
     page = open_page(key := server.new_key("someone-with-a-long-name"))
     user, name = server.client(key), "cylinder_wake_at_a_reynolds_number_of_100"
-    dataset = user.upload(plane(), filename=f"{name}.npy")["id"]
+    dataset = user.upload(plane(), filename=f"{name}.npy", names="T,OH")["id"]
     job = user.submit(dataset, wait=120, spec={"d": [2, 3]}, tags=["wake"], parameters={"Re": 66}, shared=False)["id"]
     page.set_viewport_size({"width": 360, "height": 740})
     paths = [f"/jobs/{job}", f"/jobs/{job}/again", f"/datasets/{dataset}", f"/compare?job={job}&job={job}"]

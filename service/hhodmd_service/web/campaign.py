@@ -43,9 +43,9 @@ class Column:
 
 
 def laid_out(campaign: Campaign) -> dict[str, Any]:
-    """Parameters that vary come first, and the runs are in their order. A finding that no run has is left out."""
+    """The parameters that vary most come first, and order the runs. A finding that no run has is left out."""
     names = campaign.parameter_names[:_MOST_PARAMETERS]
-    names.sort(key=lambda name: len({run.parameters.get(name) for run in campaign.items}) == 1)
+    names.sort(key=lambda name: -len({run.parameters[name] for run in campaign.items if name in run.parameters}))
     runs = sorted(campaign.items, key=lambda run: [_rank(run.parameters.get(name)) for name in names])
     parameters = [
         Column(key=name, label=name, values=[run.parameters.get(name) for run in runs], text=str) for name in names
