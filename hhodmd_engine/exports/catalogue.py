@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -76,6 +77,11 @@ class Source:
 class ExportEntry(Entry):
     media_type: str = "text/csv"
     holds_fields: bool = False  # and so grows with the grid
+    extra: tuple[str, str] | None = None  # the one that it needs, and a module that it installs
+
+    @property
+    def missing_extra(self) -> str | None:
+        return self.extra[0] if self.extra and not find_spec(self.extra[1]) else None
 
 
 EXPORTS: dict[str, ExportEntry] = {
@@ -85,7 +91,7 @@ EXPORTS: dict[str, ExportEntry] = {
         media_type="text/html",
     ),
     "oscillations.csv": ExportEntry(
-        description="Every oscillation's kind, frequency and growth rate with their errors, and full amplitudes.",
+        description="Every oscillation's kind, frequency and growth rate with their errors, and amplitudes.",
         maker="tables:oscillations",
         needs=(FINDINGS,),
     ),
@@ -115,6 +121,7 @@ EXPORTS: dict[str, ExportEntry] = {
         maker="paraview:write",
         media_type="application/octet-stream",
         needs=(MODES, FIELD),
+        extra=("vtk", "pyvista"),
         holds_fields=True,
     ),
 }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from importlib.util import find_spec
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from hhodmd_engine.exports.catalogue import Source
+from hhodmd_engine.exports.catalogue import EXPORTS, Source
 from hhodmd_engine.exports.naming import distinct
 from hhodmd_engine.figures.section import page_rank
 from hhodmd_engine.figures.views import remembering
@@ -23,7 +22,7 @@ _LONGEST_NAME = 56  # bytes
 
 
 def write(source: Source, path: Path) -> None:
-    if not find_spec("pyvista"):
+    if EXPORTS["modes.vtk"].missing_extra:
         raise DataError("Writing VTK needs the vtk extra. Install it with: pip install 'hhodmd[vtk]'", "name")
     result = remembering(source.result)
     grid, fastest_first = _grid(result, path.with_suffix(".vtu"))

@@ -148,7 +148,11 @@ class Scene:
 
     def history(self, name: str) -> History:
         point, spec = self._probe(name), self.summary.spec
-        end = self.times[-1] + self.clock.duration / 2 if self.options.until is None else self.options.until
+        end = (
+            self.times[-1] + spec.dt * ((len(self.times) + 1) // 2)
+            if self.options.until is None
+            else self.options.until
+        )
         most = max(_MOST_TIMES, 4 * len(self.times))
         if not spec.t0 + spec.dt <= end <= spec.t0 + most * spec.dt:
             given, first, last = (

@@ -14,6 +14,7 @@ from PIL import Image
 from hhodmd_engine import DataError, HhodmdError, LimitError, Result, load
 from hhodmd_engine.exports import EXPORTS, ExportName
 from hhodmd_engine.figures import FIGURES, FigureKind, draw, render, save_figure, save_figures, standard_figures
+from hhodmd_engine.figures.positions import nearest_point, position_of
 from tests.figures.cases import AWKWARD_NAMES, CASES, TIMES, X, Y, analysed, case, pictures, plane, texts, volume
 from tests.support import DT, wave
 
@@ -224,3 +225,22 @@ def test_other_data_and_huge_figures_are_refused():
         draw(result, "probe", dataset=case("line")[1])
     with pytest.raises(LimitError, match="too many pixels"):
         render(result, "animation", dpi=600, variables=["T"] * 6)
+
+
+def test_figures_leave_out_modes_that_are_round_off_in_the_variable():
+    result, _ = analysed(np.stack([wave(frequency=30), wave(), wave()]), {"method": "hodmd"}, names=list("abc"))
+    for kind in ("modes", "animation"):
+        assert [text for text in texts(draw(result, kind, variables=["a"])) if "mode" in text] == ["a, mode 1\nf = 30"]
+
+
+def test_a_figure_says_when_a_decaying_mode_has_that_size_and_where_the_probe_is():
+    values = plane() * np.exp(-0.05 * np.arange(80))
+    result, _ = analysed(values, names=["T", "OH"], dt=1e-6, t0=12.500003, time_unit="s", coordinates=[7 * Y, 5.5 * X])
+    assert "Size at t = 12.500003 s" in texts(draw(result, "modes"))
+    assert "t = 12.500082 s" in texts(draw(result, "reconstruction"))
+    assert "At Axis 0 = 2, Axis 1 = 3" in texts(draw(result, "probe", point=[2, 3]))
+
+
+def test_the_nearest_point_of_a_mesh_is_found():
+    geometry = case("ring")[0].geometry
+    assert position_of(geometry, nearest_point(geometry, [0.71, -0.19])) == pytest.approx([0.7, -0.2])

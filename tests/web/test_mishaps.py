@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.figures.cases import X, plane
-from tests.server.running import eventually, npy
+from tests.server.running import eventually, npy, start_server
 from tests.support import wave
 from tests.web.browser import settle
 from tests.web.conftest import analysed_on
@@ -219,3 +219,15 @@ def test_nothing_is_offered_that_needs_deleted_or_foreign_data(own, open_page):
         page.goto(f"/jobs/{job['id']}")
         expect(page.locator("a[href^='/datasets/'], a[href$='/again']")).to_have_count(0)
         expect(page.locator("main")).not_to_contain_text(re.compile("Run again|Retry|analysis again"))
+
+
+def test_without_vtk_its_file_is_not_offered(browser, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pyvista'] = None\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with start_server(tmp_path) as server, browser.new_page(base_url=server.url) as page:
+        job = analysed_on(server.http, wave())["id"]
+        page.goto(f"{server.signin_link()}&next=/jobs/{job}")
+        expect(page.locator("#downloads")).to_contain_text("hhodmd[vtk]")
+        expect(page.get_by_role("link", name="modes.vtk")).to_have_count(0)
+        page.goto(f"/v1/jobs/{job}/exports/modes.vtk")
+        expect(page.locator("main")).to_contain_text("needs the vtk extra")

@@ -84,9 +84,11 @@ export class Probe {
       const wanted = times[0] + across * (times.at(-1) - times[0]);
       const stored = original?.length && wanted <= stamps.at(-1) + step / 2 ? nearest(stamps, wanted) : undefined;
       const time = stamps?.[stored] ?? Math.min(start + step * Math.round((wanted - start) / step), times.at(-1));
-      const index = nearest(times, time);
+      const place = Math.min(Math.max((time - times[0]) / (times.at(-1) - times[0]), 0), 1) * (times.length - 1);
+      const index = Math.min(Math.floor(place), times.length - 2);
+      const fitted = model[index] + (place - index) * (model[index + 1] - model[index]);
       cursor.setAttribute("d", `M${chart.x(time)} ${box.y}V${chart.bottom}`);
-      const values = [Number.isFinite(original?.[stored]) && `original ${value(original[stored])}`, `${index > last ? "forecast" : "reconstructed"} ${value(model[index])}`];
+      const values = [Number.isFinite(original?.[stored]) && `original ${value(original[stored])}`, `${place > last + 0.5 ? "forecast" : "reconstructed"} ${value(fitted)}`];
       return `t = ${number(time, digitsFor([time], step / 100))} ${unit ?? ""}`.trim() + `: ${values.filter(Boolean).join(", ")}`;
     });
   }

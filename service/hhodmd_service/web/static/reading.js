@@ -8,6 +8,9 @@ const form = document.getElementById("reading");
 const status = form.querySelector("[role=status]");
 const { source, id } = form.dataset;
 
+// The first try of an upload is the same request in every tab.
+const firstKey = (typed) => (source === "upload" && !typed.length ? id : newKey());
+
 async function read(json, key) {
   const dataset = await create("/v1/datasets/import", json, { key, wait: 50 });
   if (dataset.error) throw new Problem(dataset.error);
@@ -17,7 +20,7 @@ async function read(json, key) {
 onSubmit(form, async () => {
   const json = { [source]: id, description: valuesOf(form) };
   const typed = filledIn(form).map((input) => [input.name, input.value]);
-  const key = JSON.stringify(history.state?.typed) === JSON.stringify(typed) ? history.state.key : newKey();
+  const key = JSON.stringify(history.state?.typed) === JSON.stringify(typed) ? history.state.key : firstKey(typed);
   history.replaceState({ typed, key }, "");
   status.textContent = "Reading the file…";
   try {
