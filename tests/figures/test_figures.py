@@ -139,7 +139,7 @@ def test_the_row_of_the_results_scaling_shows_the_result_even_if_another_setting
     best.rrmse_mean = 1.0
     figure = draw(Result(replace(result.contents, summary=summary)), "improvement")
     titles = [axes.get_title("left") for axes in figure.axes]
-    assert f"Scaling: {summary.spec.scaling}, d = {summary.spec.d}, tol. 0.0001" in titles
+    assert f"Scaling: {summary.spec.scaling}, d = {summary.spec.d}, svd_tol = 0.0001" in titles
 
 
 def test_a_volume_is_cut_where_asked():

@@ -24,6 +24,10 @@ def own(open_page, server, request):
     return open_page(key), server.client(key)
 
 
+def count_own(user, collection):
+    return sum(not each["shared"] for each in user.get(f"/v1/{collection}").json()["items"])
+
+
 def open_options(page, dataset):
     page.goto(f"/datasets/{dataset}")
     page.get_by_text("Options", exact=True).first.click()
@@ -40,7 +44,7 @@ def test_a_double_click_starts_one_job(own):
         )
         expect(page).not_to_have_url(before)
         expect(page.locator("#oscillations")).to_be_visible()
-        assert len(user.get("/v1/jobs").json()["items"]) == count
+        assert count_own(user, "jobs") == count
 
 
 def test_running_again_after_a_lost_answer_starts_no_second_job(own):
@@ -51,7 +55,7 @@ def test_running_again_after_a_lost_answer_starts_no_second_job(own):
     expect(page.locator("#analysis .problem")).to_contain_text("does not answer")
     page.get_by_role("button", name="Run").click()
     page.wait_for_url("**/jobs/*")
-    assert len(user.get("/v1/jobs").json()["items"]) == 1
+    assert count_own(user, "jobs") == 1
 
 
 def test_options_that_back_restores_are_in_sight(page, job):
@@ -79,7 +83,7 @@ def test_a_reload_while_the_file_is_read_ends_at_its_one_dataset(own, server_has
     eventually(lambda: page.title() and held)
     page.reload()
     expect(page.locator(".facts")).to_contain_text("Time step0.002")
-    assert len(user.get("/v1/datasets").json()["items"]) == 1
+    assert count_own(user, "datasets") == 1
 
 
 def test_an_upload_left_at_the_form_is_listed_and_can_be_read_or_deleted(own):
@@ -130,7 +134,7 @@ def test_an_unfinished_upload_goes_on_only_with_the_same_file(own, tmp_path):
         ("snapshots", "50", r"\d:\d"),
         ("d", "0, 5, 10", "1"),
         ("scaling", "rnage", "range"),
-        ("track", "often", "16"),
+        ("track", "often", "true or false"),
         ("variables", "N2", "OH"),
         ("parameters", "Re 66", "Re=66"),
     ],
@@ -162,6 +166,7 @@ def test_what_our_messages_show_can_be_pasted(page, job):
         page.get_by_role("button", name="Run").click()
     sent = {"variables": ["T", "OH"], "d": [2, 3], "scaling": "auto", "snapshots": [10, None], "track": False}
     assert request.value.post_data_json["spec"] == sent
+    expect(page.locator("#oscillations")).to_be_visible()
 
     choose_file(page, "plane.npy", npy(plane()))
     expect(page.locator(".complaint")).to_contain_text('"none"')

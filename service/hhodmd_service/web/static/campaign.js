@@ -57,7 +57,10 @@ function draw(column, across, by) {
   ].filter(Boolean).join(" ");
 }
 
-for (const [name, select] of Object.entries(selects)) select?.addEventListener("change", () => state.set({ [name]: select.value || undefined }));
+for (const select of root.querySelectorAll("select")) {
+  select.disabled = false;
+  select.addEventListener("change", () => state.set({ [select.name]: select.value || undefined }));
+}
 
 state.watch(() => {
   const chosen = (list, name) => list.find(({ key }) => key === state.text(name));
