@@ -17,7 +17,7 @@ from hhodmd_engine.schema.errors import LimitError
 # Called with the stage's name and the share of the whole analysis that is done. It may raise to stop the analysis.
 Progress = Callable[[str, float], None]
 
-SPILL_BYTES = 200 * 2**20
+SPILL_BYTES = 128 * 2**20
 WORKING_COPIES = 6  # of a matrix, while LAPACK factors it
 
 
@@ -27,6 +27,7 @@ class Resources:
     memory_limit: int = field(default_factory=usable_memory)  # bytes; larger jobs are refused
     scratch_dir: Path | None = None  # for large intermediate arrays; default: the system's temporary folder
     cache_dir: Path | None = None  # keeps sketches; it must belong to this one dataset
+    dask_scheduler: str | None = None  # the address of a cluster whose workers see the same files
 
     def require(self, memory: int, work: str, remedy: str, option: str) -> None:
         if memory > self.memory_limit:

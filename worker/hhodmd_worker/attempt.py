@@ -107,7 +107,9 @@ class Attempt:
                 memory_limit=int(store.settings.job_memory_limit),
                 scratch_dir=folder,
                 cache_dir=source.home / CACHE if settled and with_cache else None,
+                dask_scheduler=store.settings.dask_scheduler,
             ),
+            dask_min_size=int(store.settings.dask_min_size),
             estimate_first=job.memory is None,
         )
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from hhodmd_engine.schema.description import Description
+from hhodmd_engine.schema.description import Description, option_schemas
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_store.documents import JobDocument
 
@@ -70,7 +70,7 @@ def _form(filled: BaseModel, first: tuple[str, ...]) -> Form:
     given = filled.model_dump(exclude_unset=True)
     if given.get("max_iterations", 0) is None:  # unlike any other option, it then differs from one that is left out
         given["max_iterations"] = "none"
-    schemas = type(filled).model_json_schema()["properties"]
+    schemas = option_schemas(type(filled))
     inputs = {name: _input(name, schema, given.get(name)) for name, schema in schemas.items()}
     return Form([inputs.pop(name) for name in first], list(inputs.values()))
 
