@@ -37,7 +37,7 @@ def spectrum(scene: Scene) -> Figure:
     if scene.contents.spectra is not None:
         handles.insert(0, Line2D([], [], label="Measured", **_MEASURED))
     if oscillations:
-        handles.append(Line2D([], [], label=f"Oscillations at their largest, ± {SPREAD} std. errors", **_OSCILLATIONS))
+        handles.append(Line2D([], [], label=f"Oscillations at peak, ± {SPREAD} std. errors", **_OSCILLATIONS))
         lower.errorbar(
             [each.frequency for each in oscillations],
             [each.growth_rate for each in oscillations],

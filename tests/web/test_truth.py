@@ -147,6 +147,9 @@ def test_positions_are_physical_and_can_be_typed(page, server):
     page.get_by_label("Position").fill("2.9, 10.2")
     page.keyboard.press("Enter")
     expect(page.get_by_role("img", name="forecast of T [K] at Axis 0 = 3, Axis 1 = 10")).to_be_visible()
+    page.get_by_label("Position").fill("Axis 1 = 2, Axis 0 = 6")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Position")).to_have_value("6, 2")
 
 
 def test_late_times_keep_their_digits_and_the_history_can_be_read(page, server):

@@ -33,7 +33,7 @@ export function linear(low, high) {
       const first = Math.ceil(from / step - 1e-9);
       const length = Math.min(Math.floor(to / step + 1e-9) - first + 1, 50);
       if (length < 2 && count < 8) return this.ticks(count + 1); // one tick alone gives no scale
-      return Array.from({ length }, (_, index) => (first + index) * step).map((value) => [value, number(value, 12)]);
+      return Array.from({ length }, (_, index) => (first + index) * step).map((value) => [value, number(value, 15)]);
     },
   };
 }

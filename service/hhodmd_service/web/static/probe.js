@@ -39,7 +39,7 @@ export class Probe {
   async #move(input, find) {
     withdrawComplaints(this.root);
     try {
-      const numbers = numbersOf(input.value);
+      const numbers = numbersOf(input.value, input.name === "position" ? this.outline.coordinates : []);
       this.onChange({ point: numbers.length ? await find(numbers) : [] });
     } catch (problem) {
       complain(input, problem.message);

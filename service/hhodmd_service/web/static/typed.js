@@ -67,5 +67,10 @@ export function valueOf({ name, value, dataset }) {
   return dataset.numeric ? withNumbers(read) : read;
 }
 
-/** NaN for each that is none. "x = 0.1, y = 2" counts too, as the pictures show it. */
-export const numbersOf = (text) => text.replaceAll(/[^,=]*=/g, "").split(/[\s,;()[\]]+/).filter(Boolean).map(asNumber);
+/** NaN for each that is none. "y = 2, x = 0.1", as the pictures show it, is put in the order of `labels`. */
+export function numbersOf(text, labels = []) {
+  if (!text.includes("=")) return text.split(/[\s,;()[\]]+/).filter(Boolean).map(asNumber);
+  const name = (label) => label.replace(/\[.*\]/, "").trim();
+  const given = new Map(text.split(",").map((pair) => pair.split("=")).map(([label, value]) => [name(label), asNumber(value ?? "")]));
+  return labels.length ? labels.map((label) => given.get(name(label)) ?? NaN) : [NaN];
+}
