@@ -34,7 +34,7 @@ def test_names_units_times_and_coordinates_come_back(clock, tmp_path):
         assert clock == "days" or file.time.variable.equals(data.time.variable)
 
 
-@pytest.mark.parametrize("order", permutations(["time", "variable", "y", "x"]))
+@pytest.mark.parametrize("order", list(permutations(["time", "variable", "y", "x"])))
 def test_a_data_array_in_any_order(order):
     data = wake()[["u", "p/rho"]]
     back = analyze(data.to_dataarray().transpose(*order), units=["m/s", "m2/s2"]).to_xarray()
@@ -62,7 +62,7 @@ def test_probes_a_stacked_grid_and_a_time_that_is_no_index():
     u = wake().u
     probes = u.isel(y=2).swap_dims(x="station")
     assert_given_back(analyze(probes).to_xarray(), probes.to_dataset(), ["u"])
-    assert analyze(probes.rename(None)).names == list("abcdef")
+    assert analyze(probes.rename(station="quantity")).names == list("abcdef")
     assert_given_back(analyze(u.isel(x=1, y=2)).to_xarray(), u.isel(x=1, y=2).to_dataset(), ["u"])
     stacked = u.stack(cell=("y", "x"))
     assert_given_back(analyze(stacked).to_xarray(), stacked.reset_index("cell").to_dataset(), ["u"])
@@ -82,6 +82,13 @@ def test_options_override_or_must_agree():
     assert_given_back(part, data.isel(time=slice(10, 70, 2)), ["u"])
 
 
+def test_variables_may_be_named_after_coordinates(tmp_path):
+    data = wake()
+    result = analyze(data, names=["x", "time", "Re"])
+    assert np.allclose(result.to_xarray()["x"], data.u)
+    export(result, "result.nc", tmp_path)
+
+
 def test_labelled_weights_follow_their_dimensions():
     data = wake()
     weights = (1 + data.x + 5 * data.y).transpose("x", "y")
@@ -95,7 +102,7 @@ def test_packed_values_are_unpacked_and_masked_points_stay_masked():
     u = wake().u.copy()
     u[:, 0, 0] = np.nan
     packed = (1000 * u).round().fillna(-1).astype(np.int16).assign_attrs(scale_factor=1e-3, _FillValue=-1)
-    xr.testing.assert_allclose(analyze(packed).to_xarray().u, u, atol=1e-3)
+    xr.testing.assert_allclose(analyze(packed).to_xarray().u.variable, u.variable, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +113,7 @@ def test_packed_values_are_unpacked_and_masked_points_stay_masked():
         (lambda data: data.assign(wall=data.u.isel(y=0, drop=True)), "Pick with key"),
         (lambda data: data.assign_coords(time=np.full(COUNT, "NaT", "M8[s]")), "NaT"),
         (lambda data: xr.Dataset(), "no array of numbers"),
-        (xr.DataTree, "Give one Dataset"),
+        (lambda data: xr.DataTree(data[["u"]]), "Give one Dataset"),
     ],
 )
 def test_what_cannot_be_read_says_why(change, advice):
