@@ -1,7 +1,9 @@
 """The export formats. The engine, the command, HTTP and the web view all work from this one list."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from datetime import datetime
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -55,6 +57,15 @@ class ExportOptions(BaseModel):
     )
 
 
+class JobFacts(Protocol):
+    """The job on a server that made a result."""
+
+    id: str
+    name: str | None
+    filename: str
+    finished_at: datetime | None
+
+
 @dataclass(frozen=True)
 class Source:
     """What an export is made from."""
@@ -62,6 +73,7 @@ class Source:
     result: "Result"
     dataset: "Dataset | None"
     options: ExportOptions
+    job: JobFacts | None = None
 
     @property
     def variables(self) -> list[str]:
@@ -72,6 +84,11 @@ class Source:
 class ExportEntry(Entry):
     media_type: str = "text/csv"
     holds_fields: bool = False  # and so grows with the grid
+    extra: tuple[str, str] | None = None  # the one that it needs, and a module that it installs
+
+    @property
+    def missing_extra(self) -> str | None:
+        return self.extra[0] if self.extra and not find_spec(self.extra[1]) else None
 
 
 EXPORTS: dict[str, ExportEntry] = {
@@ -81,7 +98,7 @@ EXPORTS: dict[str, ExportEntry] = {
         media_type="text/html",
     ),
     "oscillations.csv": ExportEntry(
-        description="Every oscillation's kind, frequency and growth rate with their errors, and full amplitudes.",
+        description="Every oscillation's kind, frequency and growth rate with their errors, and amplitudes.",
         maker="tables:oscillations",
         needs=(FINDINGS,),
     ),
@@ -117,6 +134,7 @@ EXPORTS: dict[str, ExportEntry] = {
         maker="paraview:write",
         media_type="application/octet-stream",
         needs=(MODES, FIELD),
+        extra=("vtk", "pyvista"),
         holds_fields=True,
     ),
 }
