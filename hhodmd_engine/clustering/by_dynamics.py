@@ -146,7 +146,8 @@ def _best_reproduced(own: _Comparison, others: list[_Comparison], weights: Indic
         ]
     )
     best = agreements[agreements.mean(axis=1).argmax()]
-    return allowed[np.flatnonzero(agreements.mean(axis=1) >= best.mean() - best.std(ddof=1) / len(best) ** 0.5)[-1]]
+    as_good = agreements.mean(axis=1) >= best.mean() - best.std(ddof=1) / len(best) ** 0.5
+    return allowed[int(np.flatnonzero(as_good)[-1])]
 
 
 def _overlaps(groups: list[Indices], others: list[Indices]) -> Reals:

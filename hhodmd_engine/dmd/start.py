@@ -11,6 +11,7 @@ from hhodmd_engine.dmd.order import Criterion, most_modes, orders_up_to
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.svd import DENSE_UP_TO, Svd
 from hhodmd_engine.dmd.varpro import Problem, admissible
+from hhodmd_engine.sketch.spectra import is_mostly_lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,11 @@ def starting_exponents(snapshots: Svd, record: Record, d: int, tol: float, *, pr
         if found < rank and delayed.tails()[-1] <= tol:
             return Start(_of_order(delayed, found, record), found, limited_by_noise=False)
         orders = orders_up_to(found)
-        best = _likeliest(orders, delayed, Problem.of(snapshots, record, tol))
-        if orders[best] < rank:
+        best = _likeliest(orders, delayed, problem := Problem.of(snapshots, record, tol))
+        # With many more tones than this rank, all about as strong, no order gains anything.
+        if rank == most or (
+            orders[best] < rank and not is_mostly_lines(problem.at(_of_order(delayed, orders[best], record)).residual)
+        ):
             break
     # One step above the best, since elimination can drop a mode later, but nothing adds one.
     order = orders[min(best + 1, len(orders) - 1)]
@@ -48,6 +52,7 @@ def _likeliest(orders: list[int], delayed: Svd, problem: Problem) -> int:
     for order in orders:
         solution = problem.at(_of_order(delayed, order, problem.record))
         scores.append(Criterion.at(solution).before_search(solution))
-        if order > 2 * orders[int(np.argmin(scores))] + 16:
+        # Below a gap, an order may hold only mixtures of equally strong tones.
+        if order > max(2 * orders[int(np.argmin(scores))] + 16, delayed.last_gap):
             break
     return int(np.argmin(scores))

@@ -49,6 +49,11 @@ class Svd:
         """The squared Frobenius norm of the whole matrix."""
         return float(self.sigma @ self.sigma) + self.remainder
 
+    @property
+    def last_gap(self) -> int:
+        """The highest rank beyond which the singular values fall by half at once, as from tones to noise; or 0."""
+        return int(np.flatnonzero(np.append(True, self.sigma[:-1] > 2 * self.sigma[1:]))[-1])
+
     def by_ratio(self, tol: float) -> "Svd":
         return self.first(self.ratio_rank(tol))
 

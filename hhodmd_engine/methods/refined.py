@@ -38,8 +38,11 @@ class RefinedMethod:
     ) -> list[Settings]:
         """Only one: the criterion, not the settings, keeps noise out of the model."""
         fit = self._fit_of(variables, length)
-        found = fit.svd(self.scales(base.scaling, variables), svd_tol or GRAM_PRECISION).above_noise(2)
-        d = d or usual_delay(length, found.ratio_rank(svd_tol or USUAL_TOLERANCE))
+        found = fit.svd(self.scales(base.scaling, variables), svd_tol or GRAM_PRECISION)
+        components = found.ratio_rank(svd_tol or USUAL_TOLERANCE)
+        if found.signal_rank is not None and components == len(found.sigma):  # patterns of noise were left out
+            components = min(most_modes(fit.record), len(variables) * self.time.rows)
+        d, found = d or usual_delay(length, components), found.above_noise(2)
         if svd_tol is None and found.signal_rank is not None and found.first(FEW_MODES).tails()[-1] > USUAL_TOLERANCE:
             svd_tol = USUAL_TOLERANCE  # delays would not bring the error of so much noise below it
         elif svd_tol is None:

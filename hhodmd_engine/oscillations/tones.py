@@ -85,8 +85,11 @@ class _Tones:
         return any([self._take(mode) for mode in self._candidates if not self.accepted[mode]])  # noqa: C419 (try all)
 
     def take_peaks(self) -> bool:
-        peaks = self._left.sharp_peaks(replace(self._fitted, log_mu=self.found[self.accepted]))
-        taken = [tone.log_mu[0] for tone in peaks if self._left.take(tone)]
+        tones = list(self._left.sharp_peaks(replace(self._fitted, log_mu=self.found[self.accepted])))
+        taken = [tone.log_mu[0] for tone in tones if self._left.take(tone)]
+        # One that grows or decays has a skirt, which passes for its noise while it is taken as steady.
+        if tones and not taken and self._left.take(changing := self._left.moved(tones[0])):
+            taken = [changing.log_mu[0]]
         self.found, self.accepted = np.append(self.found, taken), np.append(self.accepted, np.ones(len(taken), bool))
         return bool(taken)
 

@@ -129,5 +129,11 @@ def is_white(row: Array) -> bool:
     return bool(told < _FORESEEN + 3 / np.sqrt(len(power)))  # the latter is beyond chance
 
 
+def is_mostly_lines(rows: Array) -> bool:
+    """More than half their energy stands well above the running median of their spectrum."""
+    power = fine_power(rows)[0]
+    return bool(np.maximum(power - 3 * running_median(power, _FEWEST_BINS), 0).sum() > power.sum() / 2)
+
+
 def _pooled(power: Reals) -> Reals:
     return np.asarray(power[:, : power.shape[1] // _POOLED * _POOLED].reshape(2, -1, _POOLED).sum(axis=-1))

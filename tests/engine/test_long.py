@@ -161,3 +161,24 @@ def test_a_cached_sketch_and_a_track_serve_a_long_record(tmp_path):
     assert again.oscillations == first.oscillations
     for window in again.track:
         assert window.oscillations[0].frequency == pytest.approx(first.oscillations[0].frequency, abs=0.01)
+
+
+@pytest.mark.parametrize("snapshots", [500, 2000])
+def test_forty_equally_strong_tones_are_fitted_and_forecast(snapshots):
+    random = np.random.default_rng(1)
+    frequencies = np.linspace(20, 480, 40) + random.normal(size=40)
+    values = sum(tone(random, each, 1, 12, snapshots) for each in frequencies) + 0.1 * random.normal(
+        size=(12, snapshots)
+    )
+    summary = run(values[None]).summary()
+    assert sorted(each.frequency for each in summary.oscillations) == pytest.approx(frequencies, abs=0.01)
+    assert summary.forecast_error < 0.05
+
+
+@pytest.mark.parametrize(("growth", "kind"), [(8, "growing"), (-8, "decaying")])
+def test_a_changing_tone_too_weak_for_the_fit_is_named(growth, kind):
+    random, times = np.random.default_rng(2), DT * np.arange(SNAPSHOTS)
+    envelope = np.exp(growth * (times - times[-1] * (growth > 0)))
+    values = tone(random, 50, 1) + tone(random, 170, 0.03) * envelope + 0.1 * random.normal(size=(POINTS, SNAPSHOTS))
+    _, weak = run(values[None]).summary().oscillations
+    assert (weak.kind, weak.growth_rate) == (kind, pytest.approx(growth, abs=3 * weak.growth_rate_std))
