@@ -125,14 +125,14 @@ def analyses(interfaces: Interfaces) -> Iterator[Row]:
     gram = Yardstick("G", gram_seconds(interfaces.flame))
     for work, spec in (("d and tolerance given", GIVEN), ("calibrated", {})):
         seconds = min(after_last_byte(interfaces, spec) for _ in range(2))
-        yield gram.row("HTTP", f"last uploaded byte to a stored result with all modes, {work}", seconds, target=4)
+        yield gram.row("HTTP", f"last uploaded byte to a stored result with all modes, {work}", seconds, target=2.5)
     dataset = next(interfaces.client.datasets())
     further = measure(lambda: dataset.submit(**GIVEN).wait())
     yield gram.row("client", "a further job on that dataset, with all modes stored", further.seconds)
     run = partial(interfaces.command, "run", interfaces.flame, *interfaces.flags, *GIVEN_FLAGS)
     yield gram.row("command", "run, from start to summary", best(run), memory_target=JOB_MEMORY)
     with_out = run("--out", interfaces.folder / "interfaces" / "run")
-    yield gram.row("command", "run --out: all modes, figures and report", with_out, memory_target=JOB_MEMORY)
+    yield gram.row("command", "run --out: all modes, figures and report", with_out, target=4, memory_target=JOB_MEMORY)
 
 
 def after_last_byte(interfaces: Interfaces, spec: dict[str, Any]) -> float:

@@ -1,15 +1,18 @@
 """The commands that need no server."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hhodmd.cli import display
+from hhodmd.cli.drawing import second_drawer
 from hhodmd.cli.options import Json, Quiet, Server, given_fields
 from hhodmd.cli.outputs import Format, LocalResult, Out, check_folder, is_id, write_folder
 from hhodmd.progress import reporting
 from hhodmd_engine import Description, Spec
+from hhodmd_engine.runtime.machine import usable_cores
 from hhodmd_engine.schema.errors import SpecError, listing
 from hhodmd_engine.text import overview
 
@@ -34,16 +37,17 @@ def run(
 
     Lists have commas, or come from a file as in --times @times.txt. A list for --d, --svd-tol or --scaling is a sweep.
     """
-    from hhodmd_engine import Resources, analyze, read
-
     check_folder(out)
-    with reporting(not quiet) as report:
-        report("reading", 0)
-        dataset = read(file, description)
-        result = analyze(dataset, spec, progress=report, resources=Resources(threads=threads) if threads else None)
-    display.print_summary(result.summary(), as_json=as_json)
-    if out:
-        write_folder(LocalResult(result, dataset), out, image_format, quiet=quiet)
+    with second_drawer() if out and (threads or usable_cores()) > 1 else nullcontext() as drawer:
+        from hhodmd_engine import Resources, analyze, read
+
+        with reporting(not quiet) as report:
+            report("reading", 0)
+            dataset = read(file, description)
+            result = analyze(dataset, spec, progress=report, resources=Resources(threads=threads) if threads else None)
+        display.print_summary(result.summary(), as_json=as_json)
+        if out:
+            write_folder(LocalResult(result, dataset), out, image_format, quiet=quiet, drawer=drawer)
 
 
 def inspect(

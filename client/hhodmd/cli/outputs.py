@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, get_args
 import typer
 from pydantic import ValidationError
 
+from hhodmd.cli import drawing
 from hhodmd.cli.display import tell
 from hhodmd.progress import reporting
 from hhodmd_engine import exports, figures
@@ -114,7 +115,9 @@ def _export(finished: Finished, summary: Summary, path: Path, image_format: Imag
     report.write_with(summary, figure_of, image_format, path, finished.document)
 
 
-def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool) -> None:
+def write_folder(
+    finished: Finished, folder: Path, image_format: ImageFormat, *, quiet: bool, drawer: drawing.Drawer | None = None
+) -> None:
     summary = finished.summary()
     kinds, names = figures.standard_figures(summary), exports.standard_exports(summary)
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,9 +125,15 @@ def write_folder(finished: Finished, folder: Path, image_format: ImageFormat, *,
         finished.download(folder / RESULT_FILE, progress=report)  # first: if it fails, an earlier result is whole
         _clear_other_result(folder, summary)
         (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        for done, kind in enumerate(kinds):
-            report("drawing", done / len(kinds))
-            finished.figure(kind, folder / f"{kind}.{image_format}")
+        images = [folder / f"{kind}.{image_format}" for kind in kinds]
+        shared = [path for path in images if drawer and path.stem in drawing.KINDS]
+        if drawer:
+            drawer.start(folder / RESULT_FILE, shared)
+        for done, path in enumerate(own := [path for path in images if path not in shared]):
+            report("drawing", done / len(own))
+            finished.figure(path.stem, path)
+        for path in shared if drawer and not drawer.succeeded() else ():
+            finished.figure(path.stem, path)
         for done, name in enumerate(names):
             report("exporting", done / len(names))
             _export(finished, summary, folder / name, image_format)
