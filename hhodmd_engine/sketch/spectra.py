@@ -110,15 +110,18 @@ def fine_power(rows: Array) -> Reals:
 
 def hides_a_peak(power: Reals, held: Reals) -> bool:
     """Whether the `fine_power` of what some patterns leave has a peak, of any width, that is not theirs, `held`."""
-    power = np.maximum(power, 0)
+    power, width = np.maximum(power, 0), 1
+    chance = chance_margin(power, np.roll(power, 2, axis=1)) - 1
     while power.shape[1] > _FEWEST_BINS:
-        level = running_median(power, _FEWEST_BINS)
-        left, theirs = power - level, held - running_median(held, _FEWEST_BINS)
-        # The patterns take a part of a weak peak with them, which counts towards its height.
-        clear = left + theirs * (theirs < left) > (chance_margin(power, np.roll(power, 2, axis=1)) - 1) * level
+        level, their_level = running_median(power, _FEWEST_BINS), running_median(held, _FEWEST_BINS)
+        left, theirs = power - level, held - their_level
+        clear = left > chance * level / np.sqrt(width)
+        if width == 1:  # the patterns take a part of a faint tone with them, which counts but on a strong one's skirt
+            scatter = np.median(np.abs(left + theirs)) / max(np.median(np.abs(left)), TINY)
+            clear |= (left + theirs > chance * level * max(scatter, 1)) & (theirs < left) & (their_level < level / 2)
         if (clear & (left > _MISSED * theirs))[:, 1:].any():
             return True
-        power, held = _pooled(power), _pooled(held)
+        power, held, width = _pooled(power), _pooled(held), width * _POOLED
     return False
 
 
