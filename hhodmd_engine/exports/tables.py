@@ -111,10 +111,10 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) 
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(header)
-        writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """An apostrophe keeps a cell text. A spreadsheet set to split at ; or a tab starts a cell after those too."""
     guarded = re.sub(r"(?<=[;\t\r\n])(?=[\s\"]*[-=+@])", "'", cell)
     return f"'{guarded}" if _NOT_TEXT.match(cell) else guarded

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Self
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from hhodmd_engine.data.cluster import passes_over
 from hhodmd_engine.data.passes import Region, ThreadedPasses, reported
 from hhodmd_engine.data.tensor import Tensor, Tile, shape_of
 from hhodmd_engine.dmd.model import Model, Projection
+from hhodmd_engine.methods.forming import Formed, Forming, first_snapshot
 from hhodmd_engine.methods.hosvd import along
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION, squared_norms
@@ -20,7 +20,7 @@ from hhodmd_engine.runtime.threads import Workers
 from hhodmd_engine.schema.errors import DataError
 from hhodmd_engine.sketch.covariance import Covariance, LowRank
 from hhodmd_engine.sketch.on_data import errors_and_energies
-from hhodmd_engine.sketch.statistics import Statistics, signature
+from hhodmd_engine.sketch.statistics import Statistics
 
 _SIGNATURE_ROUND_OFF = 1e-13
 
@@ -44,7 +44,7 @@ class FieldMaker:
     def constant(self, variable: int, workers: Workers) -> Fields:
         passes, chosen = passes_over(self.tensor, workers, self.resources), np.array([variable])
         first, signatures = np.empty(self.tensor.points, self.tensor.dtype), np.zeros(1, self.tensor.dtype)
-        for region, (part, checksum) in reported(passes, _first_snapshot, chosen):
+        for region, (part, checksum) in reported(passes, first_snapshot, chosen):
             first[region.points] = part
             signatures += checksum
         self._refuse_changes(chosen, signatures)
@@ -52,32 +52,38 @@ class FieldMaker:
 
     def of(self, model: Model, workers: Workers) -> Iterator[tuple[int, Fields]]:
         """For each of the model's variables, a few at a time."""
-        tensor, projection = self.tensor, model.projection
+        tensor = self.tensor
         shapes = np.zeros((tensor.snapshot_count, 0), complex) if self.to_shapes is None else self.to_shapes
-        most = max(SPILL_BYTES // (16 * tensor.points * (len(model.exponents) + shapes.shape[1] + 1)), 1)
-        form = _Form.of(tensor, model, shapes, self.statistics)
-        if projection:  # every variable draws on all the others, so one pass should serve as many as it can
-            threaded = ThreadedPasses(tensor, workers)
-            regions = threaded.of_group(projection.sources, len(projection.sources))
-            for batch in _batches(model.variables, most):
-                own = replace(form, mixing=projection.mixing[np.searchsorted(model.variables, batch)], own=batch)
-                fields = self._gathered(zip(regions, threaded.map(own, regions), strict=True), len(model.exponents))
-                workers.run(lambda each: self._project(each.modes, each.mean, projection), fields)
-                yield from zip(batch.tolist(), fields, strict=True)
-            return
-        passes = passes_over(tensor, workers, self.resources)
-        regions = [
-            replace(region, variables=batch)
-            for _, group in groupby(passes.regions(model.variables), lambda region: region.variables[0])
-            for alike in [list(group)]
-            for batch in _batches(alike[0].variables, most)
-            for region in alike
-        ]
+        form = Forming.of(tensor, model, shapes, self.statistics)
+        most = max(SPILL_BYTES // (16 * tensor.points * form.to_fields.shape[1]), 1)
+        if model.projection:
+            return self._projected(model.variables, model.projection, form, most, workers)
+        return self._plain(model.variables, form, most, workers)
+
+    def _projected(
+        self, variables: Indices, projection: Projection, form: Forming, most: int, workers: Workers
+    ) -> Iterator[tuple[int, Fields]]:
+        """Every variable draws on all the others, so each pass serves as many as it can."""
+        passes = ThreadedPasses(self.tensor, workers)
+        regions = passes.of_group(projection.sources, len(projection.sources))
+        for batch in _batches(variables, most):
+            own = replace(form, mixing=projection.mixing[np.searchsorted(variables, batch)], own=batch)
+            fields = self._gathered(zip(regions, passes.map(own, regions), strict=True), form.modes)
+            workers.run(lambda each: self._project(each.modes, each.mean, projection), fields)
+            yield from zip(batch.tolist(), fields, strict=True)
+
+    def _plain(self, variables: Indices, form: Forming, most: int, workers: Workers) -> Iterator[tuple[int, Fields]]:
+        passes, regions = passes_over(self.tensor, workers, self.resources), list[Region]()
+        for _, group in groupby(passes.regions(variables), lambda region: region.variables[0]):
+            alike = list(group)
+            regions += [
+                replace(each, variables=batch) for batch in _batches(alike[0].variables, most) for each in alike
+            ]
         formed = zip(regions, passes.map(form, regions), strict=True)
         for batch, parts in groupby(formed, lambda pair: pair[0].variables.tolist()):
-            yield from zip(batch, self._gathered(parts, len(model.exponents)), strict=True)
+            yield from zip(batch, self._gathered(parts, form.modes), strict=True)
 
-    def _gathered(self, parts: Iterator[tuple[Region, "_Formed"]], modes: int) -> list[Fields]:
+    def _gathered(self, parts: Iterator[tuple[Region, Formed]], modes: int) -> list[Fields]:
         tensor, whole, signatures = self.tensor, np.zeros(0, complex), []
         for region, (part, checksum) in parts:
             signatures.append(checksum)
@@ -143,58 +149,6 @@ class FieldMaker:
 
         formed = self.of(model, workers)
         return np.array([sum(workers.map(partial(miss, *each), tensor.tiles(1))) for each in formed])
-
-
-_Formed = tuple[Complexes, Array]  # (variable, field, point): the modes, shapes and mean; and each checksum
-
-
-@dataclass(frozen=True, eq=False)
-class _Form:
-    """The work of forming one region's fields."""
-
-    to_fields: Complexes  # (snapshot, field)
-    modes: int
-    shift: bool
-    # With HOSVD, the variables whose fields are formed, and how their modes mix those of the region's.
-    own: Indices | None = None
-    mixing: Array | None = None
-
-    @classmethod
-    def of(cls, tensor: Tensor, model: Model, to_shapes: Complexes, statistics: Statistics) -> Self:
-        coefficients = tensor.centring(model.coefficients)
-        to_mean = np.zeros(tensor.snapshot_count, tensor.dtype)
-        if tensor.center:
-            to_mean += 1 / tensor.snapshot_count + (coefficients[:, -1] if model.has_offset else 0)
-        to_fields = np.column_stack([model.exponents.to_modes(coefficients), to_shapes, to_mean])
-        sources = model.projection.sources if model.projection else model.variables
-        shift = tensor.center and bool(statistics.mostly_mean[sources].any())
-        return cls(to_fields.astype(complex, order="C"), len(model.exponents), shift)
-
-    def __call__(self, region: Region) -> _Formed:
-        tensor, count = region.tensor, len(region.variables if self.own is None else self.own)
-        fields = np.empty((count, self.to_fields.shape[1], region.size), complex)
-        signatures = np.zeros(len(region.variables), tensor.dtype)
-        for tile, run in region.tiles():
-            block = tensor.read(region.variables, tile)
-            moving = block - block[..., :1] if self.shift else block
-            # For real data, a real product with the two parts side by side: half the work of a complex one.
-            real = tensor.dtype.kind == "f"
-            product = (moving @ self.to_fields.view(float)).view(complex) if real else moving @ self.to_fields
-            if self.shift:
-                product[..., -1] += block[..., 0]
-            if self.own is None or self.mixing is None:
-                fields[..., run] = product.mT
-            else:
-                fields[..., run] = product[np.searchsorted(region.variables, self.own)].mT
-                weighted = tensor.weighted(product, tile, np.isnan(product[..., -1]))
-                fields[:, : self.modes, run] = np.tensordot(self.mixing, weighted[..., : self.modes], 1).mT
-            signatures += signature(tensor, tile, block)
-        return fields, signatures
-
-
-def _first_snapshot(region: Region) -> tuple[Array, Array]:
-    parts = [(block[0, :, 0].copy(), signature(region.tensor, tile, block)) for _, tile, _, block in region.blocks()]
-    return np.concatenate([first for first, _ in parts]), np.sum([checksum for _, checksum in parts], axis=0)
 
 
 def _batches(variables: Indices, most: int) -> list[Indices]:

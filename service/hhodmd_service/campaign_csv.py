@@ -3,7 +3,7 @@
 import csv
 import io
 
-from hhodmd_engine.exports.tables import _as_text
+from hhodmd_engine.exports.tables import as_text
 from hhodmd_engine.schema.errors import LimitError
 from hhodmd_store.campaign_documents import Campaign, Headline, Run
 
@@ -34,9 +34,9 @@ def as_csv(campaign: Campaign) -> bytes:
 
     header = [*_BEFORE, *_distinct(parameters, {*_BEFORE, *_AFTER, *amplitudes}), *_AFTER, *amplitudes]
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_as_text, header))
+    writer.writerow(map(as_text, header))
     for row in map(cells, campaign.items):
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
+        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in row])
     return text.getvalue().encode("utf-8-sig")  # Excel reads UTF-8 only after a byte order mark
 
 
