@@ -208,7 +208,9 @@ def _variable_axis(source: Values, time_axis: int, description: Description) -> 
     if len(source.shape) <= 2:
         return None
     times = [time_axis] if description.time_axis is not None else sorted({0, time_axis}, key=lambda a: -source.shape[a])
-    readings = "; or ".join(_readings(source.shape, axis) for axis in times)
+    readings = "; or ".join(
+        _readings(source.shape, axis) for axis in times if axis == time_axis or source.shape[axis] > 1
+    )
     given = "" if names is None else f", and the {len(names)} names do not match axis {others[0]}"
     raise DataError(
         f"An array of shape {source.shape} can be read in several ways{given}. Choose {readings}.",

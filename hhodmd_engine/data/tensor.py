@@ -196,15 +196,14 @@ class Tensor:
         block = block - means[..., None] if self.center else block.copy(order="K")
         return self.weighted(block, tile, np.isnan(means))
 
-    def scaled(self, block: Array, tile: Tile, scales: Reals, dtype: np.dtype[Any]) -> Array:
-        """The same with each variable over its scale, in a type of lower precision."""
-        means = self.means(block)
-        rounded, shifts = np.empty_like(block, dtype), means[..., None] * self.center
+    def scaled(self, block: Array, means: Array, tile: Tile, scales: Reals, dtype: np.dtype[Any]) -> Array:
+        """The same, but always centred, with each variable over its scale, and in a type of lower precision."""
+        rounded = np.empty_like(block, dtype)
         if np.abs(np.log10(scales)).max() < _SINGLE_DECADES:  # the usual case, which spares a copy of double precision
-            np.subtract(block, shifts, out=rounded, casting="same_kind")
+            np.subtract(block, means[..., None], out=rounded, casting="same_kind")
             rounded /= scales.astype(np.float32)[:, None, None]
         else:
-            rounded[...] = (block - shifts) / scales[:, None, None]
+            rounded[...] = (block - means[..., None]) / scales[:, None, None]
         return self.weighted(rounded, tile, np.isnan(means))
 
     def prepared_rows(self, matrix: Array, means: Array, chosen: Array, tile: Tile) -> Array:

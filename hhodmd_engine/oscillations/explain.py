@@ -172,6 +172,7 @@ def _settled(problem: Problem, estimates: list[Estimate], to_shapes: Complexes, 
     on_peak = np.abs(centres - centres[0]) < SAME_PEAK + half_widths
     # Its own pattern first, then the others, in which a change of its shape would show.
     own, alone = rebuilt(on_peak), rows - record.prepared(rebuilt(~on_peak))
+    alone -= alone[:, record.columns].mean(axis=1, keepdims=True) * (not record.has_constant)  # or it would leak in
     alone[:, record.outliers] = own[:, record.outliers]
     patterns = adjoint(np.linalg.qr(np.column_stack([shapes[:, 0], np.eye(len(rows))])).Q)
     # The end of the record tells the noise, since a start-up would pass for more of it.

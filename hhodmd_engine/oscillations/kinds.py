@@ -97,13 +97,17 @@ class Peak:
 
         sums = self._sums(band)
         start = [self.centre, float(self.tones[0].real * snapshots)]
-        noisy_tone = band.fit(lambda shape: [band.exponential(*shape)], start, skirt).score
+        with_skirt = band.fit(lambda shape: [band.exponential(*shape)], start, skirt)
+        noisy_tone = with_skirt.score
         if other := self._lawful(band, scale, min(*sums[:2], noisy_tone, driven.score)) or (
             sums[0] > min(*sums, noisy_tone, driven.score) and self._wandering()
         ):
             return other
         if len(self.tones) > 1 and (other := self._drifting(band, start, min(*sums, noisy_tone, driven.score))):
             return other
+        if len(self.tones) > 1 and noisy_tone < min(*sums, driven.score) and band.is_explained_by(with_skirt):
+            (centre, growth), times = with_skirt.shape, np.arange(snapshots) / snapshots  # the others draw its jitter
+            return _exponential(band, with_skirt, lambda kind: _course(centre, growth * (kind != "steady"), times))
         return self._driven(band, driven) if driven.score < min(*sums, noisy_tone) else None
 
     def _sums(self, band: Band) -> list[float]:
@@ -169,15 +173,13 @@ class Peak:
         snapshots = band.snapshots
         times = np.arange(snapshots) / snapshots - 0.5
 
-        def course(centre: float, growth: float, drift: float) -> Complexes:
-            logs = np.clip(growth, -LARGEST_GROWTH, LARGEST_GROWTH) * times
-            return np.asarray(np.exp(logs - logs.max() + 1j * np.pi * (2 * centre + drift * times) * times))
-
-        fit = band.fit(lambda shape: [band.transformed(course(*shape))], [*start, 0.0], None)
+        fit = band.fit(
+            lambda shape: [band.transformed(_course(shape[0], shape[1], times, shape[2]))], [*start, 0.0], None
+        )
         if fit.score >= score_to_beat or not band.is_explained_by(fit):
             return None
         centre, growth, drift = fit.shape
-        return _exponential(band, fit, lambda kind: course(centre, growth * (kind != "steady"), drift))
+        return _exponential(band, fit, lambda kind: _course(centre, growth * (kind != "steady"), times, drift))
 
     def _lawful(self, band: Band, scale: float, score_to_beat: float) -> Estimate | None:
         """The likelier of a switched exponential and a saturating rise, if either beats the score."""
@@ -260,6 +262,11 @@ class Peak:
             signal=fit.amplitudes @ _stuart_landau(fit.shape, snapshots) / fit.amplitudes.sum(),
             spread=float(np.abs(band.bins - centre).max()),
         )
+
+
+def _course(centre: float, growth: float, times: Reals, drift: float = 0) -> Complexes:
+    logs = np.clip(growth, -LARGEST_GROWTH, LARGEST_GROWTH) * times
+    return np.asarray(np.exp(logs - logs.max() + 1j * np.pi * (2 * centre + drift * times) * times))
 
 
 def _exponential(band: Band, fit: Fit, course: Callable[[Kind], Complexes]) -> Estimate:

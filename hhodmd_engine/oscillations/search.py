@@ -20,6 +20,7 @@ SAME_PEAK = 3  # bins, beyond their half widths, within which tones may be one o
 _WIDEST_BAND = 256  # bins to either side, or 16 half widths
 _LASTING = 0.25  # the half width, in bins, of a mode that changes five-fold over the record
 _FAINT = 0.05
+_FAR_STRONGER = 3
 _MOST_ROUNDS = 3
 
 
@@ -133,7 +134,7 @@ class _Search:
             gap < SAME_PEAK + half_width
             or (gap < known.spread and (half_width > _LASTING or size < _FAINT * known.size))
             for gap, known in zip(np.abs(centre - self._known_centres), self.estimates, strict=True)
-            if known.kind != "noise-driven" or half_width > _LASTING or gap < 1
+            if known.kind != "noise-driven" or half_width > _LASTING or (gap < 1 and size < _FAR_STRONGER * known.size)
         )
 
     @property
@@ -188,8 +189,10 @@ class _Search:
         log_mu = self.exponents.log_mu
         peak = Peak(pattern @ rows, band, centre, half_width, log_mu[tones], log_mu[others])
         if estimate := peak.explained(Spectrum(values[np.newaxis], spectrum.bins), self.estimates):
-            beneath = self._subtracted & (np.abs(centres - centre) < reach) & (sizes > 3 * estimate.size)
-            if not len(tones) and beneath.any() and estimate.kind != "noise-driven":
+            # A resonance may lie under a tone, unless it is as faint as that tone's own jitter would be.
+            factor = _FAR_STRONGER ** (1 + (estimate.kind == "noise-driven"))
+            beneath = self._subtracted & (np.abs(centres - centre) < reach) & (sizes > factor * estimate.size)
+            if not len(tones) and beneath.any():
                 return  # it only draws what a much stronger tone leaves
             (found,), (width,) = in_bins(np.array([estimate.exponent]), rows.shape[1])
             if (np.abs(found - self._known_centres) > SAME_PEAK + 2 * width).all():

@@ -1,7 +1,8 @@
 """A result as an xarray Dataset, whose fields are formed only when they are read. docs/results.md lists them."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from hhodmd_engine.data.values import Box
+from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.results.contents import Contents, evaluated
 from hhodmd_engine.results.coordinates import annotations_of, coordinates_of, with_unit
 from hhodmd_engine.results.naming import distinct
@@ -101,6 +103,9 @@ class _Builder:
         variable, space = self._summary.variables.get(name), self._space
         unit, number = variable.unit if variable else self._annotations.units.get(name), float if self.real else complex
         figures = variable.model_dump(include={"cluster", "rrmse_fluctuation"}) if variable else {}
+        source = _Source(
+            partial(self._fields_of, name), partial(self._shapes_of, name), self._contents.exponents_of(name)
+        )
 
         def add(key: str, sizes: dict[str, int], dtype: DTypeLike, form: Callable[[Box], Array]) -> None:
             values = indexing.LazilyIndexedArray(_Formed(tuple(sizes.values()), dtype, form))
@@ -108,31 +113,49 @@ class _Builder:
 
         sizes, place = list(space.items()), min(self._annotations.time_axis, len(space)) % (len(space) + 1)
         sizes.insert(place, (self._annotations.time_dim, self._summary.spec.shape[-1]))
-        add(name, dict(sizes), number, lambda box: self._reconstruction(name, box, place))
-        add(self._free(f"{name}_mean"), space, number, lambda box: np.asarray(self._fields_of(name)[0][box]))
+        add(name, dict(sizes), number, partial(source.reconstruction, place))
+        add(self._free(f"{name}_mean"), space, number, source.mean)
         if variable is None:
             return
         places = self._chosen.modes[variable.cluster]
         along = {self._dims[variable.cluster]: len(places)}
-        add(self._free(f"{name}_modes"), along | space, complex, lambda box: self._modes(name, places[box[0]], box[1:]))
+        add(self._free(f"{name}_modes"), along | space, complex, partial(source.modes, places))
         if "shape" in self._dims:
             along = {self._dims["shape"]: len(self._chosen.shapes)}
-            add(self._free(f"{name}_shapes"), along | space, complex, lambda box: self._shapes(name, box))
+            add(
+                self._free(f"{name}_shapes"), along | space, complex, partial(source.chosen_shapes, self._chosen.shapes)
+            )
         if found := self._summary.oscillations:
             amplitudes = [each.amplitudes[name] for each in found]
             self.fields[self._free(f"{name}_amplitude")] = xr.Variable(
                 self._dims["oscillation"], amplitudes, with_unit(unit, of=name)
             )
 
-    def _reconstruction(self, name: str, box: Box, place: int) -> Array:
-        (mean, modes), exponents = self._fields_of(name), self._contents.exponents_of(name)
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """One variable. It is pickled as its mean, modes and shapes, so that Dask can send it to workers."""
+
+    fields: Callable[[], tuple[Array, Array]]
+    shapes: Callable[[], Array]
+    exponents: Exponents
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Source, (partial(tuple, self.fields()), partial(np.asarray, self.shapes()), self.exponents)
+
+    def mean(self, box: Box) -> Array:
+        return np.asarray(self.fields()[0][box])
+
+    def reconstruction(self, place: int, box: Box) -> Array:
+        (mean, modes), exponents = self.fields(), self.exponents
         points, steps = box[:place] + box[place + 1 :], np.arange(exponents.snapshots, dtype=float)[box[place]]
         values = evaluated(exponents, np.asarray(mean[points]), modes[:, *points], exponents.basis(steps))
         return np.moveaxis(values, -1, place)
 
-    def _modes(self, name: str, places: Indices, points: Box) -> Array:
-        at_start = self._contents.exponents_of(name)[places].dynamics(np.zeros(1))
-        return np.asarray(self._fields_of(name)[1][:, *points][places] * at_start.reshape(-1, *[1] * len(points)))
+    def modes(self, chosen: Indices, box: Box) -> Array:
+        places, points = chosen[box[0]], box[1:]
+        at_start = self.exponents[places].dynamics(np.zeros(1))
+        return np.asarray(self.fields()[1][:, *points][places] * at_start.reshape(-1, *[1] * len(points)))
 
-    def _shapes(self, name: str, box: Box) -> Array:
-        return np.asarray(self._shapes_of(name)[:, *box[1:]][self._chosen.shapes[box[0]]])
+    def chosen_shapes(self, chosen: Indices, box: Box) -> Array:
+        return np.asarray(self.shapes()[:, *box[1:]][chosen[box[0]]])

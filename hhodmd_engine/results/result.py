@@ -13,7 +13,7 @@ from hhodmd_engine.data.geometry import Geometry
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.results.contents import Contents, FieldSource, evaluated
 from hhodmd_engine.results.result_file import read_result, write_result
-from hhodmd_engine.results.selection import Selection
+from hhodmd_engine.results.selection import Chosen, Selection
 from hhodmd_engine.results.transfer import transfer
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
 from hhodmd_engine.runtime.resources import Progress
@@ -124,8 +124,8 @@ class Result:
         self,
         variables: Sequence[str] | None = None,
         *,
-        modes: Sequence[int] | None = None,
-        oscillations: Sequence[int] | None = None,
+        modes: Chosen = None,
+        oscillations: Chosen = None,
     ) -> "xarray.Dataset":
         """Each variable's reconstruction, mean and modes, with the data's units, times and coordinates.
 

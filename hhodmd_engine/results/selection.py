@@ -9,6 +9,8 @@ from hhodmd_engine.results.contents import Contents
 from hhodmd_engine.runtime.arrays import Indices
 from hhodmd_engine.schema.errors import SpecError, unknown_variable
 
+Chosen = int | slice | Sequence[int] | None
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -21,18 +23,19 @@ class Selection:
         cls,
         contents: Contents,
         variables: Sequence[str] | None = None,
-        modes: Sequence[int] | None = None,
-        oscillations: Sequence[int] | None = None,
+        modes: Chosen = None,
+        oscillations: Chosen = None,
     ) -> "Selection":
         """The modes at these places in each cluster that has so many, and those of these oscillations; or all."""
         summary, names = contents.summary, list(dict.fromkeys(contents.names if variables is None else variables))
         for name in set(names).difference(contents.names):
             raise unknown_variable(name, contents.names, "variables")
         clusters = sorted({summary.variables[name].cluster for name in names if name in summary.variables})
-        _require(modes, max((len(summary.clusters[cluster].modes) for cluster in clusters), default=0), "modes")
-        _require(oscillations, len(summary.oscillations), "oscillations")
+        places = _indices(
+            modes, max((len(summary.clusters[cluster].modes) for cluster in clusters), default=0), "modes"
+        )
+        owners = _indices(oscillations, len(summary.oscillations), "oscillations")
         whole = modes is None and oscillations is None
-        places, owners = (set(() if each is None else each) for each in (modes, oscillations))
         chosen = {
             cluster: np.flatnonzero(
                 [
@@ -53,8 +56,10 @@ class Selection:
         return cls(names, chosen, np.flatnonzero([whole or index in owners for index in stored]))
 
 
-def _require(indices: Sequence[int] | None, count: int, option: str) -> None:
-    for index in () if indices is None else indices:
+def _indices(given: Chosen, count: int, option: str) -> set[int]:
+    indices = [] if given is None else range(count)[given] if isinstance(given, slice) else np.ravel(given).tolist()
+    for index in indices:
         if index not in range(count):
             remedy = f"Choose from 0 to {count - 1}." if count else f"Leave {option} out."
             raise SpecError(f"There are {count} {option}, so there is none at {index}. {remedy}", option)
+    return set(indices)

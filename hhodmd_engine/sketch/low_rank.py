@@ -19,7 +19,7 @@ from hhodmd_engine.runtime.linalg import (
 from hhodmd_engine.runtime.resources import Resources
 from hhodmd_engine.sketch.covariance import MIXTURES, LowRank
 from hhodmd_engine.sketch.spectra import fine_power, hides_a_peak
-from hhodmd_engine.sketch.statistics import Statistics
+from hhodmd_engine.sketch.statistics import ROUND_OFF, Statistics
 
 _SPARE = 8  # patterns of noise, by which the rank is known to be high enough
 _CLEAR_OF_NOISE = 1.2
@@ -33,7 +33,8 @@ def low_rank_covariance(passes: Passes, statistics: Statistics, resources: Resou
     """The rank is raised until the remainder is noise: it has no pattern in space, and no peak in its spectrum."""
     tensor = passes.tensor
     # Each variable is brought near 1, since single precision has a narrow range.
-    scales = np.sqrt(statistics.energies(tensor) / (tensor.points * tensor.snapshot_count)).clip(TINY**0.5)
+    scales = np.sqrt(statistics.fluctuation / (tensor.points * tensor.snapshot_count))
+    scales = np.maximum(scales, ROUND_OFF * statistics.largest).clip(TINY**0.5)
     iteration = _Iteration(passes, resources, scales, report)
     for rank in LOW_RANKS:
         iteration.widen(rank)
@@ -49,7 +50,11 @@ def low_rank_covariance(passes: Passes, statistics: Statistics, resources: Resou
 
 
 class _Iteration:
-    """X is each variable over its scale; Z = X @ tests^H are patterns in space; S are random signs."""
+    """X is each variable, centred and over its scale; Z = X @ tests^H are patterns in space; S are random signs.
+
+    Single precision could not hold a fluctuation beside a large mean. So where the analysis keeps the mean, that is
+    the last pattern, and is added to the rows afterwards.
+    """
 
     def __init__(self, passes: Passes, resources: Resources, scales: Reals, report: Report) -> None:
         self._report, self._sweeps = report, 0
@@ -87,9 +92,11 @@ class _Iteration:
         matrices = self._resources.zeros((count, rank + MIXTURES, snapshots), tensor.dtype)
         self.time, self._energies = LowRank(matrices, precise=False, points=tensor.points), np.empty((count, rank))
         for variable, rows in enumerate(matrices):
-            _split(images[variable], self._mixed[variable], overlaps[variable], rows)
+            along_mean = _split(images[variable], self._mixed[variable], overlaps[variable], rows)
             self._energies[variable] = np.linalg.eigvalsh(gram(adjoint(rows[:rank])))
             self._remainders[variable] = squared_norms(rows[rank:].ravel())
+            if not tensor.center:
+                rows[:rank] += along_mean[:, None]
             rows *= self._scales[variable]
             # Without what white noise gives every direction, weak patterns gain faster.
             shift = self._remainders[variable] / snapshots * max(1 - (snapshots / tensor.points) ** 0.5, 0) ** 2
@@ -107,7 +114,8 @@ class _Iteration:
         assert self._power is not None
         together = np.zeros((2, *self._power.shape[1:]))
         for variable in np.flatnonzero(self._unresolved):
-            leading = fine_power(self.time.leading.matrices[variable]) / self._scales[variable] ** 2
+            rows = self.time.leading.matrices[variable]
+            leading = fine_power(rows - rows.mean(axis=1, keepdims=True)) / self._scales[variable] ** 2
             own = np.array([self._power[variable] - leading, leading]) / self._remainders[variable]
             if hides_a_peak(*own):
                 return True
@@ -134,8 +142,13 @@ def _products(region: Region, tests: Array, scales: Reals, *, first: bool) -> tu
     power: list[Reals | float] = [0.0] * count
     signs = _signs(region.points)
     for members, tile, run, block in region.blocks(_BLOCK_POINTS):
-        for place, rows in enumerate(tensor.scaled(block, tile, scales[members], tests.dtype), members.start):
+        means = tensor.means(block)
+        centred = tensor.scaled(block, means, tile, scales[members], tests.dtype)
+        means = tensor.weighted((means / scales[members, None])[..., None], tile, np.isnan(means))
+        for place, (rows, mean) in enumerate(zip(centred, means, strict=True), members.start):
             patterns = np.hstack([rows @ adjoint(tests[place]), signs[run]])
+            if not tensor.center:
+                patterns[:, rank - 1 : rank] = mean
             in_time[place] += adjoint(patterns[:, : in_time.shape[1]]) @ rows
             patterns = patterns.astype(tensor.dtype)
             in_space[place] += adjoint(patterns) @ patterns[:, :rank]
@@ -154,8 +167,8 @@ def _signs(points: Indices) -> Array:
     )
 
 
-def _split(images: Array, mixed: Array, overlaps: Array, rows: Array) -> None:
-    """Fills `rows` with X along an orthonormal basis of the patterns, and the mixtures of the rest."""
+def _split(images: Array, mixed: Array, overlaps: Array, rows: Array) -> Array:
+    """Fills `rows` with X in an orthonormal basis of Z, and the mixtures of the rest. Gives Z's last column in it."""
     rank = len(images)
     lengths = np.sqrt(overlaps[:rank].diagonal().real).clip(TINY**0.25)
     values, vectors = np.linalg.eigh(overlaps[:rank] / lengths / lengths[:, None])
@@ -164,3 +177,4 @@ def _split(images: Array, mixed: Array, overlaps: Array, rows: Array) -> None:
     np.matmul(adjoint(to_basis), images, out=rows[:rank])
     np.matmul(-overlaps[rank:] @ to_basis, rows[:rank], out=rows[rank:])
     rows[rank:] += mixed
+    return np.asarray(adjoint(to_basis) @ overlaps[:rank, -1])

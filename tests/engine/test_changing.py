@@ -91,3 +91,16 @@ def test_resonances_of_two_variables_in_one_peak_are_told_apart(frequencies):
 def test_a_square_wave_is_no_harmonic_of_its_aliases():
     found = summary_of(np.sign(tone(13.3))).oscillations
     assert [each.harmonic_of for each in found[:3]] == [None, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("points", [1, 40])
+def test_a_tone_whose_size_jitters_stays_a_tone(seed, points):
+    random, times = np.random.default_rng(seed), DT * np.arange(1000)
+    jitter = lfilter([0.01 * np.sqrt(1 - 0.98**2)], [1, -0.98], random.normal(size=len(times)))
+    values = 2 * (1 + jitter) * np.cos(2 * np.pi * (91 * times - np.arange(points)[:, None] / points))
+    summary = analyze((values + 0.002 * random.normal(size=values.shape))[None], dt=DT, variable_axis=0).summary()
+    leading = summary.oscillations[0]
+    assert (leading.kind, leading.frequency) == ("steady", pytest.approx(91, abs=0.01))
+    assert leading.amplitudes["v0"] == pytest.approx(2, rel=0.02)
+    assert summary.variables["v0"].rrmse_fluctuation < 0.02

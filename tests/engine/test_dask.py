@@ -10,7 +10,7 @@ import pytest
 import xarray
 from distributed import Client, LocalCluster, get_task_stream
 
-from hhodmd_engine import DataError, Resources, analyze
+from hhodmd_engine import DataError, Resources, analyze, load
 from hhodmd_engine.runtime.mapped import MappedView
 from tests.engine.data import mixture, relative_error, run
 from tests.server.running import start_server
@@ -75,6 +75,8 @@ def test_an_xarray_dataset_with_time_first_and_a_constant(client, tmp_path):
     assert len({task["worker"] for task in stream.data}) == 2
     assert_same(result, run(values))
     assert (result.reconstruct("v1") == 7).all()
+    for each in (result, load(tmp_path / "result.npz")):
+        assert each.to_xarray()["v0"].chunk(time=30).std().compute() == pytest.approx(result.reconstruct("v0").std())
 
 
 def test_the_papers_method_too(client):

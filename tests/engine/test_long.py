@@ -182,3 +182,15 @@ def test_a_changing_tone_too_weak_for_the_fit_is_named(growth, kind):
     values = tone(random, 50, 1) + tone(random, 170, 0.03) * envelope + 0.1 * random.normal(size=(POINTS, SNAPSHOTS))
     _, weak = run(values[None]).summary().oscillations
     assert (weak.kind, weak.growth_rate) == (kind, pytest.approx(growth, abs=3 * weak.growth_rate_std))
+
+
+@pytest.mark.parametrize("amplitude", [20, 5])
+def test_a_large_mean_that_is_kept_does_not_drown_the_fluctuation(monkeypatch, amplitude):
+    random = np.random.default_rng(0)
+    values = 101325 + tone(random, 37, amplitude) + 0.01 * amplitude * random.normal(size=(POINTS, SNAPSHOTS))
+    ours, exact = (
+        each.summary() for each in (run(values[None], center=False), exactly(monkeypatch, values[None], center=False))
+    )
+    assert [each.frequency for each in ours.oscillations] == pytest.approx([37], abs=1e-3)
+    assert ours.variables["v0"].rrmse == pytest.approx(exact.variables["v0"].rrmse, rel=0.01)
+    assert ours.settled_at == exact.settled_at == 0
