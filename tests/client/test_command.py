@@ -108,12 +108,16 @@ def test_out_holds_the_same_files_by_every_road(hhodmd, client, flame_file):
 def test_out_draws_each_figure_once_and_the_report_shows_it(hhodmd, flame_file, monkeypatch, ending, media_type):
     drawn, draw = [], Figure.draw
     monkeypatch.setattr(Figure, "draw", lambda figure, renderer: (drawn.append(figure), draw(figure, renderer)))
-    hhodmd("run", flame_file, *FLAGS, "--out", "out", "--format", ending)
+    hhodmd("run", flame_file, *FLAGS, "--out", "out", "--format", ending, "--threads", "1")
     files = {path.stem: path.read_bytes() for path in Path("out").glob(f"*.{ending}")}
     assert len({*map(id, drawn)}) == len(files)
     page = html.unescape(Path("out/report.html").read_text())
     shown = re.findall(rf'src="data:{re.escape(media_type)};base64,(.*?)"', page)
     assert {*map(base64.b64decode, shown)} == {content for kind, content in files.items() if kind != "clusters"}
+    drawn.clear()
+    hhodmd("run", flame_file, *FLAGS, "--out", "two", "--format", ending, "--threads", "2")
+    assert {path.stem: path.read_bytes() for path in Path("two").glob(f"*.{ending}")} == files
+    assert len({*map(id, drawn)}) == len(files) / 2  # a second process drew the others
 
 
 def test_out_overwrites_nothing_but_a_result(hhodmd, flame_file):
