@@ -59,7 +59,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     store(other, tensor + tensor.mean(axis=(1, 2), keepdims=True) * np.linspace(0.5, 1, tensor.shape[2])[:, None])
     works = [
         Work("default h-HODMD, d and tolerance given, with stability", path, GIVEN, 1.5),
-        Work("the same, calibrated", path, {}, 2.5),
+        Work("the same, calibrated", path, {}, 1.25),
         Work("the same, d and tolerance given, from a cached sketch", prepared, GIVEN | cached, 0.6),
         Work("the same for an array, whose values are hashed first", path, GIVEN | cached, None),
         Work("the same, from the data to a file with all modes", path, GIVEN, None, result_file),

@@ -70,7 +70,10 @@ class ThreadedPasses:
         tensor = self.tensor
         most = (_LOADED_ENTRIES if tensor.is_lazy else _REGION_ENTRIES) // tensor.snapshot_count
         rows = min(max(among * tensor.points // _FEWEST_REGIONS, _FEWEST_POINTS), most)
-        return [Region(tensor, group, box) for box in tensor.tiles(len(group), min_points=max(rows // len(group), 1))]
+        points = max(rows // len(group), 1)
+        if not tensor.is_lazy and tensor.points > tensor.snapshot_count:  # or merging a group's outcomes would dominate
+            points = max(points, min(4 * _FEWEST_POINTS, tensor.points // 8))
+        return [Region(tensor, group, box) for box in tensor.tiles(len(group), min_points=points)]
 
     def map(self, work: Callable[..., Outcome], regions: list[Region], *given: Array) -> Iterator[Outcome]:
         def on_region(region: Region) -> Outcome:

@@ -17,6 +17,7 @@ from hhodmd_engine.runtime.machine import usable_memory
 
 Tile = tuple[slice, ...]  # a box of points
 
+BLOCK_POINTS = 128  # a product with fewer rows is slow
 _BLOCK_ENTRIES = 2**19
 _INTERLEAVED_BLOCK_ENTRIES = 2**23
 _INTERLEAVED_VARIABLES = 64
@@ -79,11 +80,12 @@ class Tensor:
 
     def groups(self, variables: Indices) -> list[Indices]:
         """Variables that are best read together: those side by side in memory, or too small for a block each."""
-        size = (
-            _INTERLEAVED_VARIABLES
-            if self._interleaved
-            else _BLOCK_ENTRIES // (max(self.points, self.snapshot_count) * self.snapshot_count)
-        )
+        size = _BLOCK_ENTRIES // (max(self.points, self.snapshot_count) * self.snapshot_count)
+        if (
+            self._interleaved
+        ):  # on a long record so few that a block of them has enough points, unless they share chunks
+            fitting = _INTERLEAVED_BLOCK_ENTRIES // (min(self.points, BLOCK_POINTS) * self.snapshot_count)
+            size = _INTERLEAVED_VARIABLES if self._chunks else min(_INTERLEAVED_VARIABLES, fitting)
         return np.array_split(variables, -(-len(variables) // max(size, 1))) if len(variables) else []
 
     def tiles(

@@ -6,6 +6,7 @@ import numpy as np
 
 from hhodmd_engine.data.passes import Passes, Region, Report, reported
 from hhodmd_engine.data.plan import LOW_RANKS
+from hhodmd_engine.data.tensor import BLOCK_POINTS
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.linalg import (
     GRAM_PRECISION,
@@ -26,7 +27,6 @@ _CLEAR_OF_NOISE = 1.2
 _PASSES = 3  # at each rank
 _FURTHER_PASSES = 2  # at the highest, for a tone that is weaker than the patterns of noise
 _DISTINCT = 1e-4
-_BLOCK_POINTS = 128  # a product with fewer rows is slow
 
 
 def low_rank_covariance(passes: Passes, statistics: Statistics, resources: Resources, report: Report) -> LowRank:
@@ -141,7 +141,7 @@ def _products(region: Region, tests: Array, scales: Reals, *, first: bool) -> tu
     in_space = np.zeros((count, rank + MIXTURES, rank), tensor.dtype)
     power: list[Reals | float] = [0.0] * count
     signs = _signs(region.points)
-    for members, tile, run, block in region.blocks(_BLOCK_POINTS):
+    for members, tile, run, block in region.blocks(BLOCK_POINTS):
         means = tensor.means(block)
         centred = tensor.scaled(block, means, tile, scales[members], tests.dtype)
         means = tensor.weighted((means / scales[members, None])[..., None], tile, np.isnan(means))

@@ -8,7 +8,7 @@ from hhodmd_engine.data.passes import Passes, Region, summed
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.linalg import squared_norms
 
-_BLOCK_POINTS = 32  # a product with fewer rows is slow
+_BLOCK_POINTS = 32  # enough for products with so few columns
 
 
 def column_energies(passes: Passes, variables: Indices, right: Array) -> Reals:

@@ -17,10 +17,10 @@ import httpx
 import numpy as np
 import psutil
 import pytest
-from matplotlib.figure import Figure
 
 from hhodmd.cli.failure import ExitCode, explained
 from hhodmd_engine import Summary, analyze, load
+from hhodmd_engine.figures.style import Sheet
 from hhodmd_engine.text import overview
 from hhodmd_store.problems import refusal
 from tests.client.flames import FLAGS, flame, leading_frequency
@@ -106,8 +106,8 @@ def test_out_holds_the_same_files_by_every_road(hhodmd, client, flame_file):
 
 @pytest.mark.parametrize(("ending", "media_type"), [("png", "image/png"), ("svg", "image/svg+xml")])
 def test_out_draws_each_figure_once_and_the_report_shows_it(hhodmd, flame_file, monkeypatch, ending, media_type):
-    drawn, draw = [], Figure.draw
-    monkeypatch.setattr(Figure, "draw", lambda figure, renderer: (drawn.append(figure), draw(figure, renderer)))
+    drawn, draw = [], Sheet.draw
+    monkeypatch.setattr(Sheet, "draw", lambda figure, renderer: (drawn.append(figure), draw(figure, renderer)))
     hhodmd("run", flame_file, *FLAGS, "--out", "out", "--format", ending, "--threads", "1")
     files = {path.stem: path.read_bytes() for path in Path("out").glob(f"*.{ending}")}
     assert len({*map(id, drawn)}) == len(files)

@@ -89,6 +89,10 @@ CASES = {
     "uncentred": (lambda: mixture(5, (2, POINTS, SNAPSHOTS), noise=0.1), {"center": False}),
     "an outlier": (lambda: with_outlier(mixture(6, (2, POINTS, SNAPSHOTS), noise=0.1)), {}),
     "time first": (lambda: np.asfortranarray(mixture(7, (3, POINTS, SNAPSHOTS), noise=0.1).astype("f4")), {}),
+    "variables side by side": (
+        lambda: np.moveaxis(np.moveaxis(mixture(11, (5, POINTS, SNAPSHOTS), noise=0.1), 0, -1).copy(), -1, 0),
+        {},
+    ),
     "bands of error": (lambda: mixture(8, (4, POINTS, SNAPSHOTS), noise=0.1), {"clustering": "error"}),
     "many probes": (lambda: mixture(9, (150, 1, SNAPSHOTS), noise=0.02), {"method": "hodmd"}),
     "turbulent": (lambda: (tone(random := np.random.default_rng(10), 120, 1) + turbulence(random))[None], {}),
