@@ -15,6 +15,7 @@ from hhodmd_engine.data.values import Box
 from hhodmd_engine.dmd.exponents import Exponents
 from hhodmd_engine.results.contents import Contents, evaluated
 from hhodmd_engine.results.coordinates import annotations_of, coordinates_of, with_unit
+from hhodmd_engine.results.live_fields import LiveFields
 from hhodmd_engine.results.naming import distinct
 from hhodmd_engine.results.selection import Selection
 from hhodmd_engine.runtime.arrays import Array, Indices
@@ -104,7 +105,10 @@ class _Builder:
         unit, number = variable.unit if variable else self._annotations.units.get(name), float if self.real else complex
         figures = variable.model_dump(include={"cluster", "rrmse_fluctuation"}) if variable else {}
         source = _Source(
-            partial(self._fields_of, name), partial(self._shapes_of, name), self._contents.exponents_of(name)
+            partial(self._fields_of, name),
+            partial(self._shapes_of, name),
+            self._contents.exponents_of(name),
+            isinstance(self._contents.source, LiveFields),
         )
 
         def add(key: str, sizes: dict[str, int], dtype: DTypeLike, form: Callable[[Box], Array]) -> None:
@@ -139,8 +143,11 @@ class _Source:
     fields: Callable[[], tuple[Array, Array]]
     shapes: Callable[[], Array]
     exponents: Exponents
+    is_live: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_live:  # a pass on a cluster would wait for locks that Dask holds while it pickles
+            raise TypeError("A fresh result forms its fields from the data. Save it and use the loaded one instead.")
         return _Source, (partial(tuple, self.fields()), partial(np.asarray, self.shapes()), self.exponents)
 
     def mean(self, box: Box) -> Array:

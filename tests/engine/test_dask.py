@@ -75,8 +75,8 @@ def test_an_xarray_dataset_with_time_first_and_a_constant(client, tmp_path):
     assert len({task["worker"] for task in stream.data}) == 2
     assert_same(result, run(values))
     assert (result.reconstruct("v1") == 7).all()
-    for each in (result, load(tmp_path / "result.npz")):
-        assert each.to_xarray()["v0"].chunk(time=30).std().compute() == pytest.approx(result.reconstruct("v0").std())
+    chunked = load(tmp_path / "result.npz").to_xarray()["v0"].chunk(time=30)
+    assert float(chunked.std()) == pytest.approx(result.reconstruct("v0").std())
 
 
 def test_the_papers_method_too(client):
