@@ -5,6 +5,7 @@ import io
 import os
 import socket
 import tarfile
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -107,6 +108,7 @@ def test_an_upload_goes_on_after_each_cut(relayed, relay, large_file, as_array):
 def test_a_new_client_goes_on_where_an_interrupted_one_stopped(client, relayed, relay, large_file):
     def interrupt(stage, share):
         if share > 0.8:
+            time.sleep(2)  # a third of the file may still be in socket buffers, which a break discards
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
