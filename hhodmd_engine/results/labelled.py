@@ -145,6 +145,9 @@ class _Source:
     exponents: Exponents
     is_live: bool = False
 
+    def __deepcopy__(self, memo: object) -> "_Source":
+        return self  # it never changes
+
     def __reduce__(self) -> tuple[Any, ...]:
         if self.is_live:  # a pass on a cluster would wait for locks that Dask holds while it pickles
             raise TypeError("A fresh result forms its fields from the data. Save it and use the loaded one instead.")
