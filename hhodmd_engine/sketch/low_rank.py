@@ -28,6 +28,8 @@ _SPARE = 8  # patterns of noise, by which the rank is known to be high enough
 _CLEAR_OF_NOISE = 1.2
 _PASSES = 3  # at each rank
 _FURTHER_PASSES = 2  # at the highest, for a tone that is weaker than the patterns of noise
+_SAMPLED_POINTS = 2048  # enough to turn random tests towards the leading patterns
+_KEPT = 0.1  # of the tests, beside the weakest of their images on a sample
 _DISTINCT = 1e-4
 
 
@@ -42,7 +44,9 @@ def low_rank_covariance(passes: Passes, statistics: Statistics, resources: Resou
     for rank in LOW_RANKS:
         iteration.widen(rank)
         highest = rank == LOW_RANKS[-1]
-        for number in range(1, _PASSES + highest * _FURTHER_PASSES + 1):
+        if sampled := highest and not in_noise and tensor.points > 2 * _SAMPLED_POINTS:
+            iteration.sweep_a_sample()
+        for number in range(1 + sampled, _PASSES + highest * _FURTHER_PASSES + 1):
             iteration.sweep(with_spectrum=in_noise)
             if not (in_noise := iteration.ends_in_noise()):
                 if not highest or number >= _PASSES:
@@ -73,12 +77,24 @@ class _Iteration:
         further = np.random.default_rng(rank).standard_normal((rank - before.shape[1], self._shape[1]))
         self._tests[:, : before.shape[1]], self._tests[:, before.shape[1] :] = before, further / self._shape[1] ** 0.5
 
+    def sweep_a_sample(self) -> None:
+        """Improve the tests on some of the points, which does for tests that are still random."""
+        self._orthonormalise()
+        images, variables = self._zeros(self._tests.shape[1]), np.arange(len(self._scales))
+        given = self._tests, self._scales
+        for region, part in reported(self._passes, _of_a_sample, variables, *given, report=self._report_progress):
+            images[region.variables] += part
+        self._sweeps += 1
+        # What lives only at other points must stay in the tests.
+        for tests, own in zip(self._tests, images, strict=True):
+            tests *= _KEPT * np.sqrt(squared_norms(own).min()) + TINY**0.1
+            tests += own
+
     def sweep(self, *, with_spectrum: bool) -> None:
         """Make one pass, which gives the covariance for these tests, and better tests. The spectrum is taken once."""
         tensor, (count, rank, snapshots) = self._passes.tensor, self._tests.shape
         if self._sweeps:  # the first are random, and so nearly orthonormal
-            for variable, rows in enumerate(on_idle_cores(orthonormal_rows, self._tests)):
-                self._tests[variable] = rows
+            self._orthonormalise()
         images, overlaps = self._zeros(rank), np.zeros((count, rank + MIXTURES, rank), tensor.dtype)
         work, given = (
             partial(_products, first=not self._sweeps, spectrum=with_spectrum and self._power is None),
@@ -138,6 +154,10 @@ class _Iteration:
         """Mark the variables whose remainder a Gram matrix could tell from round-off."""
         return np.asarray(self._remainders > GRAM_PRECISION**2 * self._energies[:, -1])
 
+    def _orthonormalise(self) -> None:
+        for variable, rows in enumerate(on_idle_cores(orthonormal_rows, self._tests)):
+            self._tests[variable] = rows
+
     def _report_progress(self, done: float) -> None:
         self._report(1 - 0.5 ** (self._sweeps + done))  # how many passes it takes is not known ahead
 
@@ -168,6 +188,20 @@ def _products(
             if spectrum:
                 power[place] += fine_power(rows)
     return in_time, in_space, np.array(power) if spectrum else None
+
+
+def _of_a_sample(region: Region, tests: Array, scales: Reals) -> Array:
+    """Return Z^H X over a random sample of the points."""
+    tensor, images = region.tensor, np.zeros_like(tests)
+    chosen = (random_bits(tensor, region.points) >> np.uint64(MIXTURES)) % tensor.points < _SAMPLED_POINTS
+    taken: list[list[Array]] = [[] for _ in tests]
+    for members, tile, run, block in region.blocks(BLOCK_POINTS):
+        centred = tensor.scaled(block, tensor.means(block), tile, scales[members], tests.dtype)
+        for place, rows in enumerate(centred[:, chosen[run]], members.start):
+            taken[place].append(rows)
+    for place, rows in enumerate(map(np.vstack, taken)):
+        images[place] = adjoint(rows @ adjoint(tests[place])) @ rows
+    return images
 
 
 def _signs(bits: Array) -> Array:
