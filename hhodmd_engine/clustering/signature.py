@@ -1,5 +1,6 @@
 """When and at which frequencies each variable moves, and how far apart two such signatures are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
 from hhodmd_engine.runtime.fourier import fast_length, frequencies
 from hhodmd_engine.runtime.linalg import TINY, squared_norms
+from hhodmd_engine.runtime.tiling import tile_shape, tiles
 from hhodmd_engine.sketch.covariance import Covariance
 from hhodmd_engine.sketch.spectra import (
     batches,
@@ -16,6 +18,7 @@ from hhodmd_engine.sketch.spectra import (
     chance_margin,
     hann,
     periodograms,
+    quantile,
     running_median,
     thinned,
 )
@@ -27,6 +30,7 @@ _LINE_WIDTH = 2  # of a tone under a Hann taper, in bins, either side of its pea
 _REACH = 12  # in bins: what is narrower than this is a line, and the rest is continuum
 _RESOLVING_POWER = 100  # frequencies closer than one part in this are one
 _PADDED_UP_TO = 4096  # snapshots
+_CACHED_CELLS = 2**16
 PARTS = ("", "early in the record", "in the middle of the record", "late in the record")
 
 
@@ -63,11 +67,19 @@ class Signatures:
 
     def mean_distances(self) -> Reals:
         """Return the RMS gap between each pair's bounds, which is steadier where there are no distinct groups."""
-        gaps = np.array([squared_norms(np.maximum(low - self.high, 0)) for low in self.low], float)
+        gaps = self._of_pairs(self, lambda excess: squared_norms(excess.clip(0, np.inf, out=excess)))
         return np.asarray(np.sqrt((gaps + gaps.T) / self.low.shape[1]))
 
     def _excess(self, others: "Signatures") -> Reals:
-        return np.array([(low - others.high).max(axis=1) for low in self.low], float).reshape(len(self), len(others))
+        return self._of_pairs(others, lambda excess: excess.max(axis=-1))
+
+    def _of_pairs(self, others: "Signatures", over_cells: Callable[[Array], Array]) -> Reals:
+        """Reduce, for each pair, how far these lower bounds lie above the others' upper ones."""
+        found = np.empty((len(self), len(others)))
+        whole, at_once = (slice(0, len(self)), slice(0, len(others))), max(_CACHED_CELLS // self.low.shape[1], 1)
+        for mine, theirs in tiles(whole, tile_shape(found.shape, at_once, (1, 1))):
+            found[mine, theirs] = over_cells(self.low[mine, None] - others.high[theirs])
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +109,7 @@ def spectrogram(time: Covariance, variables: Indices, outliers: Indices, window:
 
     def of_batch(batch: Indices) -> tuple[Array, Array]:
         spectra = [
-            np.maximum((periodograms(time, batch, first, taper, size) / floors[batch]).astype(np.float32), 1)
+            (periodograms(time, batch, first, taper, size) / floors[batch]).astype(np.float32).clip(1, np.inf)
             for (first, _), taper, size in zip(windows, tapers, sizes, strict=True)
         ]
         return _bounds(spectra, edges, centres, padding)
@@ -121,10 +133,10 @@ def _bounds(spectra: list[Reals], edges: list[Indices], centres: list[Reals], pa
     every, width = np.hstack(spectra), padding * _LINE_WIDTH
     margin = np.minimum(chance_margin(every, np.roll(every, width, axis=1)), chance_margin(*spectra[-2:]))
     continua = [running_median(power, padding * _REACH) for power in spectra]
-    white = margin * np.quantile(thinned(np.hstack(continua)), 0.15, axis=1, keepdims=True)
+    white = margin * quantile(thinned(np.hstack(continua)), 0.15)
     certain, possible, beneath = [], [], []
     for power, continuum, at in zip(spectra, continua, edges, strict=True):
-        certain.append(_pooled(continuum + np.maximum(power - margin * continuum, 0), at))
+        certain.append(_pooled(continuum + (power - margin * continuum).clip(0, np.inf), at))
         possible.append(_pooled(np.maximum(power, continuum), at))
         beneath.append(np.minimum(possible[-1], margin * _pooled(power, at)))
     noise = np.maximum(white, margin * _background(beneath, centres, width))

@@ -189,7 +189,8 @@ def last_digit(times: Reals) -> float:
     large = times[np.abs(times) >= decade / 10]
     # A fixed count of significant digits leaves the stamps of the decade below with one decimal more.
     for unit in decade / 10.0 ** np.arange(12):
-        in_units = large / np.where(np.abs(large) >= decade, unit, unit / 10)
-        if np.abs(in_units - np.round(in_units)).max() < 1e-3:
+        # A few stamps rule out most units.
+        in_units = (some / np.where(np.abs(some) >= decade, unit, unit / 10) for some in (large[:64], large))
+        if all(np.abs(each - np.round(each)).max() < 1e-3 for each in in_units):
             return float(unit)
     return float(np.spacing(np.float32(largest))) if (times == times.astype(np.float32)).all() else 0.0

@@ -10,10 +10,12 @@ from math import isqrt
 
 import numpy as np
 
+from hhodmd_engine.dmd.exponents import powers_over
 from hhodmd_engine.dmd.svd import Svd, svd_from_gram
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices
 from hhodmd_engine.runtime.fourier import fast_length, frequencies, padded
 from hhodmd_engine.runtime.linalg import adjoint, gram
+from hhodmd_engine.runtime.threads import on_idle_cores
 from hhodmd_engine.sketch.spectra import hann, in_single, largest, summed_power
 
 _FEWEST_BINS, _BINS_PER_RANK = 256, 4
@@ -61,7 +63,12 @@ def svd_in_bins(reduced: Array, d: int, rank: int, *, offset: bool) -> Svd:
         block = _in_parts(block, real)
         return gram(_without(block, _in_parts(_of_a_constant(turns)[None], real)) if offset else block)
 
-    ends = _transforms_at((row[:d] + np.append(row[columns:], 0) for row in reduced), d, down, d)
+    # A real row's sums at negative frequencies are the conjugates of those at the positive ones.
+    own = down[: np.searchsorted(down, d / 2)] if real else down
+    ends = [
+        np.append(sums, sums[mirror[len(own) :]].conj())
+        for sums in _transforms_at((row[:d] + np.append(row[columns:], 0) for row in reduced), d, own, d)
+    ]
     bodies = _transforms_at((np.append(row[d:], 0) - row[:columns] for row in reduced), columns, across, 2 * columns)
     found = svd_from_gram(np.asarray(sum(map(of_component, ends, bodies))), 0, rank)
     return _BinnedSvd(found.sigma, found.reduced, found.remainder + elsewhere * d * columns, turns=turns)
@@ -85,15 +92,17 @@ def _strongest(rows: Array, count: int) -> tuple[Array, float]:
 
 
 def _transforms_at(rows: Iterable[Array], length: int, bins: Indices, period: int) -> Iterator[Complexes]:
-    """Yield the Fourier sums at `bins / period`, each phase as the product of a coarse and a fine one."""
+    """Return each row's Fourier sums at `bins / period`, each phase as the product of a coarse and a fine one."""
     side = isqrt(length) + 1
-    fine, coarse = (
-        np.exp(-2j * np.pi / period * (np.outer(np.arange(side) * step, bins) % period)) for step in (1, side)
-    )
-    for row in rows:
+    angles = np.asarray(-2j * np.pi / period * (np.outer([1, side], bins) % period))
+    fine, coarse = (powers_over(each, np.zeros(len(bins)), slice(0, side)).T.copy() for each in angles)
+
+    def of_row(row: Array) -> Complexes:
         square = padded(row, side**2).reshape(side, side)
         sums = square @ fine if np.iscomplexobj(row) else (square @ fine.view(float)).view(complex)
-        yield (sums * coarse).sum(axis=0)
+        return np.asarray(np.multiply(sums, coarse, out=sums).sum(axis=0))
+
+    return on_idle_cores(of_row, rows)
 
 
 def _of_a_constant(turns: Complexes) -> Complexes:

@@ -77,16 +77,17 @@ def gross_snapshots(time: Covariance, variable: int) -> Indices:
 
 def _measured(time: Covariance, variable: int) -> tuple[Reals, Reals]:
     """Return each snapshot's squared distance from the ordinary ones' mean, and its distance over their largest."""
-    distances = time.distances(variable, np.arange(time.columns))
+    distances = time.distances(variable, np.ones(time.columns, bool))
     if not (few := min(_LONGEST_RUN, time.columns // _SNAPSHOTS_PER_OUTLIER)):
         return distances, np.zeros(time.columns)
     # Gross snapshots shift the mean, so they are sought from that of the nearer ones.
     most = time.columns // _SNAPSHOTS_PER_GROSS
-    distances = time.distances(variable, np.argpartition(distances, -most)[:-most])
-    sizes = np.maximum(np.sort(distances)[: -most - 2 : -1], 1e-14 * distances.max())
+    distances = time.distances(variable, distances <= np.partition(distances, -most - 1)[-most - 1])
+    farthest = np.sort(np.partition(distances, -most - 1)[-most - 1 :])[::-1]
+    sizes = np.maximum(farthest, 1e-14 * farthest[0])
     # The farthest few are never ordinary, nor is any above a gross gap in the sizes.
     count = int(np.flatnonzero(sizes[:-1] > _GROSS**2 * sizes[1:]).max(initial=few - 1)) + 1
-    distances = time.distances(variable, np.argpartition(distances, -count)[:-count])
+    distances = time.distances(variable, distances <= farthest[count])
     return distances, _excess(distances, count)
 
 
@@ -125,7 +126,8 @@ def _repeats(time: Covariance, variable: int, run: range, distances: Reals) -> b
     peaks = np.array([pulse.start + distances[pulse].argmax() for pulse in pulses])
     peak = peaks[pulses.index(own)]
     sizes, size = np.sqrt(distances[peaks]), np.sqrt(distances[peak])
-    cosines = (sizes**2 + size**2 - time.distances(variable, np.array([peak]))[peaks]) / (2 * sizes * size)
+    from_peak = time.distances(variable, np.arange(time.columns) == peak)
+    cosines = (sizes**2 + size**2 - from_peak[peaks]) / (2 * sizes * size)
     # Sampling can miss a peak by as much as the pulse falls in one step.
     factor = max(_LIKE_SIZE, size / np.sqrt(np.sort(distances[own])[-2:][0]))
     alike = (cosines > _LIKE_PATTERN) & (np.abs(np.log(sizes / size)) < np.log(factor))

@@ -1,8 +1,8 @@
 """The SVD of some variables' snapshots, from their sketch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +10,16 @@ from hhodmd_engine.data.plan import LONG_RECORD
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.svd import Svd, leading_svd, svd, svd_from_gram
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
+from hhodmd_engine.runtime.blocked import over_runs, sum_over_runs
 from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms
 from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.tiling import runs
 from hhodmd_engine.sketch.covariance import Covariance, Grams, LowRank, Triangles, selected
 from hhodmd_engine.sketch.spectra import fine_power, hides_a_peak, is_white
 
 _BLOCK_ENTRIES = 2**19
 _DENSE_ROWS = 2000  # beyond which their Gram matrix costs more than subspace iteration
+_STACKS_KEPT = 3  # of the whole record and of its first part, and one more
 _FIRST_PATTERNS = 36  # most data have no more
 _NOISE_PATTERNS = 12  # enough to tell the noise near a tone
 
@@ -71,8 +74,7 @@ class _LongStack:
     def _in_time(self, left: Svd) -> Svd:
         rank, to_rows = len(left.sigma), left.vh / self._row_scales
         rows = np.empty((rank, self.record.length), to_rows.dtype)
-        for part, block in self._blocks():
-            np.matmul(to_rows, block, out=rows[:, part])
+        over_runs(lambda part: np.matmul(to_rows, self._block(part), out=rows[:, part]), self._runs())
         signal = next(
             (count for count in range(rank, 0, -1) if not is_white(rows[count - 1] / left.sigma[count - 1])), 0
         )
@@ -80,19 +82,29 @@ class _LongStack:
 
     def _left(self, tol: float, most: int) -> Svd:
         """Return the SVD of the stack's adjoint."""
-        scales, record, known = self._row_scales[:, None], self.record, self.time.last_stack
+        scales = self._row_scales[:, None]
         if self._size <= _DENSE_ROWS:
-            key = self.variables.tobytes(), record.length, record.has_constant, record.outliers.tobytes()
-            if (products := known.get(key)) is None:
-                known.clear()
-                products = known[key] = reduce(np.add, (gram(adjoint(block)) for _, block in self._blocks()))
-            return svd_from_gram(products / scales / scales.T, tol, most)
+            return svd_from_gram(self._products() / scales / scales.T, tol, most)
 
         def gram_times(tests: Array) -> Array:
-            return np.asarray(sum(block @ (adjoint(block) @ (tests / scales)) for _, block in self._blocks()) / scales)
+            return np.asarray(self._summed(lambda block: block @ (adjoint(block) @ (tests / scales))) / scales)
 
-        energy = sum(float(squared_norms(block) @ scales[:, 0] ** -2) for _, block in self._blocks())
+        energy = float(self._summed(squared_norms) @ scales[:, 0] ** -2)
         return leading_svd(gram_times, self._size, energy, most).enough_for(tol)
+
+    def _products(self) -> Array:
+        """Return the Gram matrix of the unscaled rows, as a block of one that is known if that holds them all."""
+        record, known, rows = self.record, self.time.stacks, self.time.leading.rows
+        key = record.length, record.has_constant, record.outliers.tobytes()
+        variables, products = known.get(key, (self.variables[:0], np.zeros(0)))
+        if np.isin(self.variables, variables).all():
+            own = (np.searchsorted(variables, self.variables)[:, None] * rows + np.arange(rows)).ravel()
+            return np.asarray(products[np.ix_(own, own)])
+        products = self._summed(lambda block: gram(adjoint(block)))
+        if len(known) >= _STACKS_KEPT:
+            known.clear()
+        known[key] = self.variables, products
+        return products
 
     def _beyond_the_sketch(self) -> float:
         mixtures = self.time.matrices[:, self.time.leading.rows :]
@@ -115,13 +127,17 @@ class _LongStack:
         to_mean[self.record.columns] = self.record.has_constant / self.record.count
         return np.concatenate([rows @ to_mean[:, None] for rows in self.time.leading.batches(self.variables)])
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        length, outliers, step = self.record.length, self.record.outliers, max(_BLOCK_ENTRIES // self._size, 256)
-        for start in range(0, length, step):
-            part = slice(start, min(start + step, length))
-            block = selected(self.time.leading.matrices[..., part], self.variables) - self._means
-            block[..., outliers[(part.start <= outliers) & (outliers < part.stop)] - start] = 0
-            yield part, block.reshape(self._size, -1)
+    def _runs(self) -> Iterator[slice]:
+        return runs(0, self.record.length, max(_BLOCK_ENTRIES // self._size, 256))
+
+    def _block(self, part: slice) -> Array:
+        block = selected(self.time.leading.matrices[..., part], self.variables) - self._means
+        outliers = self.record.outliers
+        block[..., outliers[(part.start <= outliers) & (outliers < part.stop)] - part.start] = 0
+        return np.asarray(block.reshape(self._size, -1))
+
+    def _summed(self, of_block: Callable[[Array], Array]) -> Array:
+        return sum_over_runs(lambda part: of_block(self._block(part)), self._runs())
 
 
 def _hides_a_peak(found: Svd) -> bool:

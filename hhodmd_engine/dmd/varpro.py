@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from hhodmd_engine.dmd.least_squares import inverse_root, normalised, prepared_b
 from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.svd import Svd
 from hhodmd_engine.runtime.arrays import Array, Complexes, Reals
-from hhodmd_engine.runtime.blocked import Blocked, at, mixed, runs
+from hhodmd_engine.runtime.blocked import Blocked, at, mixed, runs, sum_over_runs
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION, TINY, adjoint, gram, squared_norms
 
 _SLOWEST = 0.01  # |ln mu| K of an exponential that is a straight line over the record, to a part in a thousand
@@ -156,7 +156,7 @@ class Solution:
             block = at(slopes, part)
             return np.hstack([block @ adjoint(each) for each in (block, at(self.rows, part), at(self.residual, part))])
 
-        return np.hsplit(reduce(np.add, map(of_run, runs(slopes))), [count, 2 * count])
+        return np.hsplit(sum_over_runs(of_run, runs(slopes)), [count, 2 * count])
 
     def covariance(self) -> Array:
         """Return the covariance of the unknowns, for a residual of unit variance."""

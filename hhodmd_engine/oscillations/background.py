@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hhodmd_engine.runtime.arrays import Array, Complexes, Indices, Reals
-from hhodmd_engine.runtime.blocked import at, is_large, runs
+from hhodmd_engine.runtime.blocked import at, is_large, over_runs, runs
 from hhodmd_engine.runtime.fourier import frequencies, unitary_transform
 from hhodmd_engine.runtime.linalg import EXACT, TINY
 from hhodmd_engine.runtime.threads import on_idle_cores
@@ -32,8 +32,7 @@ class Spectrum:
         # Long rows are transformed where they were formed, so that there is one copy and not two.
         values = np.empty((len(rows), len(bins)), complex)
         in_time = values.view(float)[:, :count] if real else values
-        for part in runs(rows):
-            in_time[:, part] = at(rows, part)
+        over_runs(lambda part: np.copyto(in_time[:, part], at(rows, part)), runs(rows))
 
         def transform(some: Indices) -> None:
             small, scale = in_single(in_time[(run := slice(some[0], some[-1] + 1))])

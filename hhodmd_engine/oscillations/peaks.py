@@ -16,15 +16,17 @@ from hhodmd_engine.oscillations.background import (
     stands_out,
 )
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.fourier import fast_length_within, frequencies
+from hhodmd_engine.runtime.fourier import fast_length_within, frequencies, rows_at_once
 from hhodmd_engine.runtime.linalg import TINY
 from hhodmd_engine.runtime.threads import on_idle_cores
+from hhodmd_engine.runtime.tiling import runs
 from hhodmd_engine.runtime.welch import window_starts, windowed_transforms
 from hhodmd_engine.sketch.spectra import batches, hann, in_single, largest, running_median
 
 _SHORTEST_WINDOW = 16
 _LOBE, _REACH = 2, 12  # bins: a flank lies between these distances from its peak
 _FEWEST_CYCLES = 4  # in a window
+_CACHED_ENTRIES = 2**17
 _MOST_TRIED = 48  # peaks at one resolution
 
 
@@ -99,10 +101,8 @@ def _welch(rows: Array, length: int) -> Array:
 
     def fill(some: Indices) -> None:
         run = slice(some[0], some[-1] + 1)
-        for places in batches(np.arange(len(starts)), 4 * len(some) * length):
-            power = np.abs(
-                windowed_transforms(rows[run], starts[places], taper), out=cells[run, places[0] : places[-1] + 1]
-            )
+        for part in runs(0, len(starts), max(_CACHED_ENTRIES // (len(some) * length), rows_at_once(length))):
+            power = np.abs(windowed_transforms(rows[run], starts[part], taper), out=cells[run, part])
             power *= power
             power /= len(starts)
 

@@ -1,6 +1,7 @@
 """Matrices over time that are too large to hold, such as a hundred modes at each of a million snapshots."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import Any, cast
 from weakref import WeakValueDictionary
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from hhodmd_engine.runtime.arrays import Array
+from hhodmd_engine.runtime.threads import on_idle_cores
 
 HELD_ENTRIES = 2**21  # a matrix with no more is a plain array
 _BLOCK_ENTRIES = 2**18
@@ -63,6 +65,15 @@ def runs(matrix: Any, axis: int = -1, width: int = 0) -> Iterator[slice]:
     return (slice(start, min(start + step, length)) for start in range(0, length, max(step, 1)))
 
 
+def over_runs(work: Callable[[slice], object], parts: Iterable[slice]) -> None:
+    """Do some work on each run of snapshots, helped by any idle cores."""
+    deque(on_idle_cores(work, parts), maxlen=0)
+
+
+def sum_over_runs(form: Form, parts: Iterable[slice]) -> Array:
+    return np.asarray(reduce(np.add, on_idle_cores(form, parts)))
+
+
 def factored(matrix: Array) -> tuple[Array, list[Array]]:
     """Return a tall matrix and the small ones that it was multiplied by, which cost less after a sum over time."""
     return matrix.factors if isinstance(matrix, Blocked) and matrix.factors else (matrix, [])
@@ -97,8 +108,7 @@ class Blocked(NDArrayOperatorsMixin):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         whole = np.empty(self.shape, dtype or self.dtype)
-        for part in self._runs():
-            at(whole, part, self._axis)[...] = self.block(part)
+        over_runs(lambda part: np.copyto(at(whole, part, self._axis), self.block(part), "unsafe"), self._runs())
         return whole
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -186,7 +196,7 @@ class Blocked(NDArrayOperatorsMixin):
                 return np.zeros((0, right.shape[1]), right.dtype)
             tall, factors = factored(right)
             parts = runs(tall, 0) if isinstance(tall, Blocked) else self._runs()
-            return times(np.asarray(sum(at(left, part) @ at(tall, part, 0) for part in parts)), *factors)
+            return times(sum_over_runs(lambda part: at(left, part) @ at(tall, part, 0), parts), *factors)
         if is_left:  # it stays blocked however few its columns, so that their factors are known
             product = Blocked(lambda part: self.block(part) @ right, (len(self), right.shape[1]), 0, [left])
             tall, factors = factored(left)
@@ -202,4 +212,4 @@ class Blocked(NDArrayOperatorsMixin):
         return runs(self, self._axis)
 
     def _total(self, form: Form) -> Array:
-        return np.asarray(reduce(np.add, map(form, self._runs())))
+        return sum_over_runs(form, self._runs())

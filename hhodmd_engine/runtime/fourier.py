@@ -54,6 +54,11 @@ def _in_four_steps(array: Array, side: int) -> Array:
     return values.reshape(*array.shape[:-1], -1)[..., : size // 2 + 1]
 
 
+def rows_at_once(length: int) -> int:
+    """Return how many rows to transform in one call. NumPy is twice as fast with several, while they fit the cache."""
+    return 8 if 2 * length <= _LONGEST_AT_ONCE else 1
+
+
 def padded(array: Array, size: int) -> Array:
     """Pad the last axis with zeros, since NumPy transforms several rows at once only if it need not pad them itself."""
     if array.shape[-1] == size:

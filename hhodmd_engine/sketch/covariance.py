@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.blocked import at, factored, runs, times
+from hhodmd_engine.runtime.blocked import at, factored, runs, sum_over_runs, times
 from hhodmd_engine.runtime.linalg import adjoint, gram, squared_norms, triangle
 from hhodmd_engine.runtime.resources import IDLE_BYTES, Resources
 
@@ -28,8 +28,8 @@ def selected(matrices: Array, variables: Indices) -> Array:
 class Covariance(ABC):
     matrices: Array  # one for each variable
     precise: bool  # SVDs of it must not square the condition number
-    # The Gram matrix of the last stack of its rows that was decomposed, which serves for any scaling.
-    last_stack: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
+    # By record, the Gram matrix of a stack of its rows and their variables. It serves for any subset and scaling.
+    stacks: dict[object, tuple[Indices, Array]] = field(default_factory=dict, init=False, repr=False)
     fluctuations: dict[object, Reals] = field(default_factory=dict, init=False, repr=False)  # by record, once known
 
     @property
@@ -82,8 +82,8 @@ class Covariance(ABC):
         """Return the squared Frobenius norm of each X."""
 
     @abstractmethod
-    def distances(self, variable: int, columns: Indices) -> Reals:
-        """Return the squared distance of each column of X from the mean of these columns."""
+    def distances(self, variable: int, among: Array) -> Reals:
+        """Return the squared distance of each column of X from the mean of the columns that `among` marks."""
 
     @abstractmethod
     def factor(self, variable: int) -> Array:
@@ -112,8 +112,8 @@ class Grams(Covariance):
     def energies(self) -> Reals:
         return np.asarray(np.trace(self.matrices, axis1=1, axis2=2).real)
 
-    def distances(self, variable: int, columns: Indices) -> Reals:
-        products, to_mean = self.matrices[variable], np.bincount(columns, minlength=self.columns) / len(columns)
+    def distances(self, variable: int, among: Array) -> Reals:
+        products, to_mean = self.matrices[variable], among / np.count_nonzero(among)
         with_mean = (products @ to_mean).real
         return np.asarray(products.diagonal().real - 2 * with_mean + with_mean @ to_mean)
 
@@ -168,9 +168,9 @@ class Triangles(Covariance):
     def _add(matrix: Array, condensed: Array, places: Columns) -> None:
         matrix[:] = triangle(np.vstack([matrix, condensed]))
 
-    def distances(self, variable: int, columns: Indices) -> Reals:
-        rows, to_mean = self.matrices[variable], np.bincount(columns, minlength=self.columns) / len(columns)
-        rows = rows - (rows @ to_mean)[:, None]
+    def distances(self, variable: int, among: Array) -> Reals:
+        rows = self.matrices[variable]
+        rows = rows - (rows @ among.astype(rows.dtype) / np.count_nonzero(among))[:, None]
         return np.asarray(np.einsum("ij,ij->j", rows, rows.conj()).real)
 
     def energies(self) -> Reals:
@@ -207,26 +207,30 @@ class Triangles(Covariance):
             block = at(right, part, 0)
             return np.concatenate([rows.reshape(-1, len(block)) @ block for rows in self.batches(variables, part)])
 
-        product = times(np.asarray(sum(map(of_run, runs(right, 0, len(variables))))), *factors)
+        product = times(sum_over_runs(of_run, runs(right, 0, len(variables))), *factors)
         return product.reshape(len(variables), self.matrices.shape[1], -1)
 
     def squared_errors(self, variables: Indices, coefficients: Array, basis: Array, columns: Columns = ALL) -> Reals:
-        amplitudes, errors = self.times(variables, coefficients), np.zeros(len(variables))
+        amplitudes = self.times(variables, coefficients)
         steps = range(self.columns)[columns] if isinstance(columns, slice) else columns
-        for part in runs(basis, width=self.matrices.shape[1] * min(len(variables), 32)):
-            block, some, done = at(basis, part), steps[part], 0
+
+        def of_run(part: slice) -> Reals:
+            block, some, done, errors = at(basis, part), steps[part], 0, np.empty(len(variables))
             for rows in self.batches(variables, slice(some[0], some[-1] + 1)):
                 run = slice(done, done := done + len(rows))
                 rows = rows if rows.shape[-1] == len(some) else rows[..., np.subtract(some, some[0])]
                 missed = (amplitudes[run].reshape(prod(rows.shape[:2]), -1) @ block).reshape(rows.shape)
                 missed -= rows
-                errors[run] += squared_norms(missed.reshape(len(rows), -1))
-        return errors
+                errors[run] = squared_norms(missed.reshape(len(rows), -1))
+            return errors
+
+        parts = runs(basis, width=self.matrices.shape[1] * min(len(variables), 32))
+        return sum_over_runs(of_run, parts) if basis.shape[1] else np.zeros(len(variables))
 
     def batches(self, variables: Indices, part: slice = ALL) -> Iterator[Array]:
         """Yield the matrices (variable, row, column), a cache-sized few at a time. They must not be written to."""
         matrices = self.matrices[..., part]
-        size = max(1, 2**18 // matrices[0].size)
+        size = max(1, 2**17 // matrices[0].size)
         for start in range(0, len(variables), size):
             yield selected(matrices, variables[start : start + size])
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from hhodmd_engine.runtime.arrays import Array, Indices, Reals
-from hhodmd_engine.runtime.blocked import at, runs
+from hhodmd_engine.runtime.blocked import at, over_runs, runs
 from hhodmd_engine.runtime.fourier import fast_length_within, padded, transform, unitary_transform
 from hhodmd_engine.runtime.linalg import TINY, single, squared_norms
 from hhodmd_engine.runtime.threads import on_idle_cores
@@ -14,6 +14,7 @@ from hhodmd_engine.sketch.covariance import Covariance, Triangles
 
 _BATCH_ENTRIES = 2**19
 _ENOUGH_BINS = 8192
+_LONGEST_PIECE = 2**15  # snapshots. Longer transforms are slower, and tell no more of whether a row is white
 _FORESEEN = 0.1  # of the variance
 _MISSED = 0.2  # of a peak that some patterns hold, which they may leave
 _POOLED = 4  # bins that make one of the next width
@@ -61,9 +62,12 @@ def _of_rows(rows: Array, taper: Reals, to_mean: Reals, size: int) -> Reals:
         part = part - (part @ to_mean)[..., None]
         part *= taper
         scales = np.sqrt(squared_norms(part).sum(axis=1, dtype=float) / size + TINY)[:, None]
-        windows = np.zeros((*part.shape[:2], size), single(part.dtype) if size > _ENOUGH_BINS else part.dtype)
-        np.divide(part, scales[..., None], out=windows[..., : len(taper)], casting="same_kind")
-        total = total + np.square(np.abs(unitary_transform(windows))).sum(axis=1) * (scales**2 * size)
+        windows = np.empty((*part.shape[:2], size), single(part.dtype) if size > _ENOUGH_BINS else part.dtype)
+        np.multiply(part, 1 / scales[..., None], out=windows[..., : len(taper)], casting="same_kind")
+        windows[..., len(taper) :] = 0
+        power = np.abs(unitary_transform(windows))
+        power = np.einsum("vrf,vrf->vf", power, power) * (scales**2 * size)
+        total = np.add(power, total, out=power)
     return np.asarray(total)
 
 
@@ -71,14 +75,14 @@ def in_single(rows: Array) -> tuple[Array, float]:
     """Return the rows over their RMS, in single precision, whose transforms take half the time; and that RMS."""
     scale = float(np.sqrt(squared_norms(rows).sum() / rows.shape[1] + TINY))
     small = np.empty(rows.shape, single(rows.dtype))
-    for part in runs(rows):
-        np.divide(at(rows, part), scale, out=small[:, part], casting="same_kind")
+    over_runs(lambda part: np.multiply(at(rows, part), 1 / scale, out=small[:, part], casting="same_kind"), runs(rows))
     return small, scale
 
 
 def running_median(power: Reals, reach: int) -> Reals:
     """Take the median over `reach` bins to either side along the last axis, which removes a spectrum's lines."""
-    count, step = power.shape[-1], max(reach // 2, 1)
+    # Among many bins, it is enough that each counts in one median.
+    count, step = power.shape[-1], 2 * reach if power.shape[-1] > _ENOUGH_BINS else max(reach // 2, 1)
     width = min(2 * reach + 1, count)
     centres = np.arange(0, count + step, step)
     windows = sliding_window_view(power, width, axis=-1)[..., np.clip(centres - reach, 0, count - width), :]
@@ -95,11 +99,17 @@ def chance_margin(one: Reals, other: Reals) -> Reals:
     The cube root of a chi-squared variate is nearly normal (Wilson and Hilferty). Its spread depends on how many
     independent points were summed, so it is measured, between two spectra that would differ only by chance.
     """
-    normal, bins, (one, other) = NormalDist(), one.shape[1], (np.cbrt(thinned(one)), np.cbrt(thinned(other)))
-    spread = (
-        np.median(np.abs(one - other) / (one + other + TINY), axis=1, keepdims=True) * 2**0.5 / normal.inv_cdf(0.75)
-    )
+    normal, bins, (one, other) = NormalDist(), one.shape[1], (thinned(one), thinned(other))
+    ratio = np.cbrt(quantile((np.minimum(one, other) + TINY) / (np.maximum(one, other) + TINY), 0.5))
+    spread = (1 - ratio) / (1 + ratio) * 2**0.5 / normal.inv_cdf(0.75)
     return np.asarray((1 + spread * normal.inv_cdf(1 - FALSE_ALARM / 10 / bins)) ** 3)
+
+
+def quantile(values: Reals, share: float) -> Reals:
+    """Return each row's quantile as a column. NumPy's own takes five times as long, since it parts them thrice."""
+    below, fraction = divmod(share * (values.shape[1] - 1), 1)
+    parted = np.partition(values, int(below), axis=1)[:, int(below) :]
+    return np.asarray((1 - fraction) * parted[:, :1] + fraction * parted[:, fraction > 0 :].min(axis=1, keepdims=True))
 
 
 def thinned(spectra: Reals) -> Reals:
@@ -179,9 +189,13 @@ def hides_a_peak(power: Reals, held: Reals) -> bool:
 
 def is_white(row: Array) -> bool:
     """Tell whether a row's past says little of its next value, by Kolmogorov's formula for the prediction error."""
-    power = fine_power(row[np.newaxis])[0, 1:] + TINY
-    told = np.log(power.mean()) - np.log(power).mean() - np.euler_gamma
-    return bool(told < _FORESEEN + 3 / np.sqrt(len(power)))  # the latter is beyond chance
+    length = fast_length_within(len(row) // -(-len(row) // _LONGEST_PIECE))
+    pieces = len(row) // length
+    power = summed_power(in_single(row[: pieces * length].reshape(pieces, length))[0], length) + TINY
+    power = np.delete(power, [length // 2 * np.iscomplexobj(row), -1]) if pieces == 1 else power  # it has no mean
+    by_chance = np.euler_gamma + np.log(pieces) - np.sum(1 / np.arange(1, pieces))  # in the mean of their logarithms
+    told = np.log(power.mean()) - np.log(power).mean() - by_chance
+    return bool(told < _FORESEEN + 3 / np.sqrt(pieces * len(power)))  # the latter is beyond chance
 
 
 def is_mostly_lines(rows: Array) -> bool:
