@@ -8,11 +8,10 @@ from hhodmd_engine.figures.palette import GREY, colour
 from hhodmd_engine.figures.scene import Scene
 from hhodmd_engine.figures.style import PAGE_WIDTH, literal, sheet
 from hhodmd_engine.results.result import Result
-from hhodmd_engine.schema.relations import COHERENT
+from hhodmd_engine.schema.relations import COHERENT, FAIRLY_COHERENT
 from hhodmd_engine.text.relations import delay_text
 from hhodmd_engine.text.wording import gain_unit
 
-_FAIR = 0.5  # a coherence below which no gain or phase is drawn
 _MARGIN = 1.25  # of the highest frequency that is drawn
 
 
@@ -20,10 +19,10 @@ def bode(scene: Scene) -> Figure:
     curve = Result(scene.contents).chosen_curve(scene.options.variables, scene.options, scene.dataset)
     figure = sheet(PAGE_WIDTH, 5.0)
     gains, phases, coherences = figure.subplots(3, sharex=True, height_ratios=[3, 3, 2])
-    good, shown = curve.coherence > COHERENT, curve.coherence > _FAIR
+    good, shown = curve.coherence > COHERENT, curve.coherence > FAIRLY_COHERENT
     size = 3.5 if shown.sum() < 100 else 1.8
     for chosen, shade, label in (
-        (shown & ~good, GREY, f"{_FAIR} to {COHERENT}"),
+        (shown & ~good, GREY, f"{FAIRLY_COHERENT} to {COHERENT}"),
         (good, colour(0), f"above {COHERENT}"),
     ):
         style = {"fmt": "o", "color": shade, "markersize": size, "elinewidth": 0.5, "label": f"Coherence {label}"}
@@ -42,7 +41,11 @@ def bode(scene: Scene) -> Figure:
     coherences.set_xlabel(literal(with_unit("Frequency f", scene.clock.frequency_unit)))
     for axes in figure.axes:
         axes.grid()
-    note = f"Bars are ± {SPREAD} standard errors." if shown.any() else f"The coherence is below {_FAIR} everywhere."
+    note = (
+        f"Bars are ± {SPREAD} standard errors."
+        if shown.any()
+        else f"The coherence is below {FAIRLY_COHERENT} everywhere."
+    )
     pair = f"{literal(curve.variable, 20)} against {literal(curve.reference, 20)}"
     gains.set_title(f"{pair}. {literal(delay_text(scene.summary, curve.document()), 80)} {note}", loc="left")
     figure.legend(*gains.get_legend_handles_labels(), loc="outside lower center", ncols=3)

@@ -118,7 +118,8 @@ def _stability(summary: Summary) -> Iterator[str]:
         figures = listing(f"{number} ({each.stability:.2f})" for number, each in unstable.items())
         cause = "The variables form a continuum, so any cut is partly a choice. " * (summary.structure == "graded")
         yield (
-            f"Low stability in cluster {figures}: members change at other points or on another part of the record. "
+            f"The grouping of the variables is not firm. Low stability in cluster {figures}: members change at other "
+            "points or on another part of the record. "
             f"{cause}The similarity figure shows which variables are firmly alike."
         )
         return
@@ -172,7 +173,7 @@ def _fit(
     else:
         remedy = "Raise d or lower svd_tol, or leave both out to have them calibrated."
     shares = listing((f"{name} ({errors[name]:.0%})" for name in poor), most=8)
-    yield f"The fit is poor and explains little: its error is a large share of the fluctuation of {shares}. {remedy}"
+    yield f"The fit is poor: its error is a large share of the fluctuation of {shares}. {remedy}"
 
 
 def _is_noise_driven(summary: Summary) -> bool:

@@ -9,6 +9,7 @@ from hhodmd_engine.schema.description import FROM_NUMPY, MAX_AXES, Name
 SHORTEST_CURVE_WINDOW = 16
 FEWEST_LENGTHS = 4  # of a window in the record: seven windows, for three coefficients and the noise
 COHERENT, TOLERANCE = 0.9, 0.05  # above that coherence, a point of a curve is good to this share
+FAIRLY_COHERENT = 0.5  # below that, a point is not drawn and tells no delay
 Measure = Literal["weights", "coordinates", "points"]
 Place = Annotated[list[int], Field(max_length=MAX_AXES), FROM_NUMPY]
 

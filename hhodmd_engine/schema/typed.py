@@ -85,6 +85,8 @@ class Option:
     def _several(self, text: str) -> list[Any]:
         if not self.is_text or text[1:2] in ("'", '"'):  # as a message shows a list; [OH] may be a name
             text = unquoted(_BRACKETED.sub(r"\1", text))
+        if self.name != "units":  # the last variable may have none
+            text = text.rstrip().removesuffix(",")
         return [self.single(part.strip()) for part in text.split(",")]
 
     def _means_nothing(self, text: str) -> bool:

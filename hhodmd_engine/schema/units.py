@@ -24,7 +24,7 @@ def with_error(value: float, std: float) -> str:
     if value == std == 0:
         return "0"
     last = floor(log10(max(std, 1e-8 * abs(value)) or 1)) - 1
-    if -9 <= last <= 3:
+    if -9 <= last <= 3 or 1e-3 <= abs(value) < 1:  # so that like values are written alike, however exact
         decimals = max(-last, 0)
         return f"{round(value, -last) + 0.0:.{decimals}f} ± {max(round(std, -last), 10.0**last):.{decimals}f}"
     digits = max(floor(log10(abs(value) or std or 1)) - last, 0)

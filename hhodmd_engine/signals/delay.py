@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from hhodmd_engine.schema.relations import FAIRLY_COHERENT
 from hhodmd_engine.signals.response import Response
 from hhodmd_engine.signals.slopes import Phasors
 
 _WORST = 0.2  # radians: a phase with a larger standard error takes no part
 _BEST = 0.01  # and a smaller one counts as this, so that a few frequencies cannot decide alone
-_LEAST_COHERENCE = 0.5
 _PLAUSIBLE = 0.01  # the odds against the best delay below which another is ruled out
 _ADJACENT = 1.5  # in bins: frequencies that are closer belong to a continuous spectrum
 
@@ -20,7 +20,7 @@ def fitted_delay(response: Response) -> tuple[float, float] | None:
     The error is the RMS distance to the true delay under the posterior, so it spans any others that fit about as well.
     """
     errors = response.relative_errors
-    used = (errors < _WORST) & (response.coherence > _LEAST_COHERENCE)
+    used = (errors < _WORST) & (response.coherence > FAIRLY_COHERENT)
     frequencies, errors = response.frequencies[used], errors[used]
     if not used.any() or np.ptp(frequencies) < 2 * response.resolution:
         return None

@@ -29,8 +29,8 @@ def answers(summary: Summary) -> list[Answer]:
         error = wording.quantity(100 * summary.prediction.error, digits=2)
         detail = "Of the fluctuation, by leaving out each run nearby."
         return [_oscillation(summary), Answer("Prediction error", f"{error}%", detail)]
-    stability = [Answer("Stability", *_stability(summary))] if summary.oscillations else []
-    return [_oscillation(summary), *stability, _settling(summary)]
+    is_stable = [Answer("Stability", *stability(summary))] if summary.oscillations else []
+    return [_oscillation(summary), *is_stable, _settling(summary)]
 
 
 def _oscillation(summary: Summary) -> Answer:
@@ -45,7 +45,7 @@ def _oscillation(summary: Summary) -> Answer:
     return Answer(question, verdict, (f"With {more}." if more else "It is the only oscillation.") + shares)
 
 
-def _stability(summary: Summary) -> tuple[str, str, Mood]:
+def stability(summary: Summary) -> tuple[str, str, Mood]:
     """Call the run unstable if any oscillation is, however weak, and stable only if all are damped."""
     own = [each for each in summary.oscillations if each.harmonic_of is None] or summary.oscillations
     if unstable := [each for each in own if _sign(each) > 0]:

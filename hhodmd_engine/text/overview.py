@@ -9,6 +9,7 @@ from hhodmd_engine.schema.prediction import Prediction
 from hhodmd_engine.schema.summary import Cluster, Oscillation, Summary, Sweep
 from hhodmd_engine.schema.units import frequency_unit, rate_unit, time_text, with_error
 from hhodmd_engine.text import wording
+from hhodmd_engine.text.answers import stability
 from hhodmd_engine.text.prediction import prediction_facts
 
 _LEADING_MODES = 3
@@ -40,12 +41,7 @@ def summary_facts(summary: Summary) -> dict[str, str]:
         return prediction_facts(summary.prediction) | {"Data": facts["Data"]}
     if source := wording.origin(summary.source):
         facts = {"Source": source} | facts
-    if summary.oscillations or summary.settled_at is not None:
-        facts["Settled"] = wording.settling(summary)
-    if not summary.oscillations and summary.variables and wording.has_findings(summary):
-        facts["Oscillations"] = "none stands out from the background"
-    if summary.budget:
-        facts["Fluctuation"] = wording.budget(summary.budget)
+    facts |= _answer_facts(summary)
     more = {"Statistics": summary.statistics and wording.statistics(summary), "Signals": listing(summary.signals)}
     facts |= {label: text for label, text in more.items() if text}
     if summary.structure and wording.compares_variables(summary):
@@ -56,6 +52,20 @@ def summary_facts(summary: Summary) -> dict[str, str]:
         facts["Constant"] = listing(summary.constant_variables, _NAMES_SHOWN)
     if summary.masked_cells:
         facts["Masked"] = f"{summary.masked_cells:,} cells"
+    return facts
+
+
+def _answer_facts(summary: Summary) -> dict[str, str]:
+    facts = {}
+    if summary.oscillations:
+        verdict, detail, _ = stability(summary)
+        facts["Stability"] = f"{verdict}. {detail}"
+    if summary.oscillations or summary.settled_at is not None:
+        facts["Settled"] = wording.settling(summary)
+    if not summary.oscillations and summary.variables and wording.has_findings(summary):
+        facts["Oscillations"] = "none stands out from the background"
+    if summary.budget:
+        facts["Fluctuation"] = wording.budget(summary.budget)
     return facts
 
 
@@ -137,7 +147,8 @@ def feature_table(summary: Summary) -> Table:
         "Features",
         ["#", "Variable", "Error left"],
         [[str(number), each.variable, _percent(each.error)] for number, each in enumerate(shown, 1)],
-        "The error is a share of the fluctuation, when the other variables are recovered from the features so far.",
+        "The error is a share of the fluctuation, when the other variables are recovered from the features so far. "
+        "It can exceed 100%, since recovery must also tell one place from another.",
     )
 
 
@@ -210,7 +221,10 @@ def _cluster_table(summary: Summary) -> Table:
         for number, cluster in enumerate(summary.clusters, 1)
         for names in [cluster.variables]
     ]
-    caption = "Errors are means over a cluster's variables, as shares of each one's norm and of its fluctuation."
+    caption = (
+        "Errors are means over a cluster's variables, as shares of each one's norm and of its fluctuation. "
+        "A pair of modes counts as two. This stability is that of the membership."
+    )
     return Table("Clusters", ["#", "Variables", *_fit_headers(summary), "Stability"], rows, caption)
 
 

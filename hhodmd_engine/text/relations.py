@@ -1,6 +1,6 @@
 """Gains, delays and waves in words, the same in the terminal, the report and the figures."""
 
-from hhodmd_engine.schema.relations import COHERENT, CurveDocument, RayleighDocument, Wave
+from hhodmd_engine.schema.relations import COHERENT, FAIRLY_COHERENT, CurveDocument, RayleighDocument, Wave
 from hhodmd_engine.schema.summary import Summary, Transfer
 from hhodmd_engine.schema.units import frequency_unit, with_error
 from hhodmd_engine.text.overview import Table
@@ -12,8 +12,9 @@ _MEASURES = {"weights": "over the cell volumes", "coordinates": "over the coordi
 
 def delay_text(summary: Summary, curve: CurveDocument) -> str:
     if curve.delay is None or curve.delay_std is None:
-        return "No delay is fitted, since fewer than two frequencies are coherent."
-    return f"The delay is {with_error(curve.delay, curve.delay_std)} {summary.time_unit or ''}".rstrip() + "."
+        return "No delay is fitted, since too few frequencies are coherent."
+    delay = f"{with_error(curve.delay, curve.delay_std)} {summary.time_unit or ''}".rstrip()
+    return f"The delay is {delay}, from the frequencies with a coherence above {FAIRLY_COHERENT}."
 
 
 def curve_table(summary: Summary, curve: CurveDocument) -> Table:
@@ -35,7 +36,7 @@ def curve_table(summary: Summary, curve: CurveDocument) -> Table:
         ["Frequency", "Gain", "Up to", "Phase", "Coherence"],
         rows,
         f"The coherence is above {COHERENT} at {len(good)} of {len(curve.coherence)} frequencies. "
-        f"{delay_text(summary, curve)} A lag is negative. "
+        f"{delay_text(summary, curve)} A lag is negative. A field counts by its mean, unless a point is given. "
         'Noise in the reference lowers the gain: "Up to" is the gain if all the noise lies there.',
     )
 
@@ -55,7 +56,8 @@ def transfer_table(summary: Summary, transfers: list[Transfer]) -> Table:
         f"Gain and phase against {transfers[0].reference}",
         ["Variable", "Frequency", "Gain", "Phase", "Coherence"],
         rows,
-        "In the leading oscillations. A lag is negative. Where the coherence is low, the two are not locked.",
+        "In the leading oscillations. A lag is negative. Where the coherence is low, the two are not locked, or move "
+        "in different places: fields are compared point by point.",
     )
 
 

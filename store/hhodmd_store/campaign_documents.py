@@ -1,5 +1,6 @@
 """A campaign over HTTP: the jobs that share a tag, seen together. The client imports this."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import chain
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 from hhodmd_engine.schema.critical import Critical
 from hhodmd_engine.schema.summary import Kind
 from hhodmd_store.documents import JobStatus
-from hhodmd_store.labels import Value
+from hhodmd_store.labels import Value, spelled
 
 MAX_RUNS = 5000
 MOST_VARIABLES = 100  # in a run's amplitudes, and in a group
@@ -83,6 +84,13 @@ class Campaign(BaseModel):
     @property
     def parameter_names(self) -> list[str]:
         return _keys(run.parameters for run in self.items)
+
+    @property
+    def namesakes(self) -> set[str]:
+        """Return the jobs whose name and parameters are also another's, as a rerun's are."""
+        labels = {run.job: (run.name, *spelled(run.parameters)) for run in self.items}
+        uses = Counter(labels.values())
+        return {job for job, label in labels.items() if uses[label] > 1}
 
     @property
     def amplitude_names(self) -> list[str]:

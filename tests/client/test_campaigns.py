@@ -71,6 +71,20 @@ def test_a_campaign_from_the_command(client, hhodmd):
     assert "was deleted" in hhodmd("rerun", second, code=ExitCode.CONFLICT).err
 
 
+def test_the_table_tells_owners_and_namesakes_apart(server, client, hhodmd, monkeypatch):
+    np.save("wake.npy", wave())
+    submit = ("submit", "wake.npy", "--dt", "1e-3", "--d", "2,", "--names", "u,", "--tag", "mixed, ")
+    own = hhodmd(*submit).out.strip()
+    alone = hhodmd("table", "--tag", "mixed").out
+    assert "wake.npy" in alone and "Owner" not in alone and own not in alone.partition("Runs without")[0]
+    monkeypatch.setenv("HHODMD_API_KEY", server.new_key("colleague"))
+    theirs = hhodmd(*submit).out.strip()
+    client.job(own).share()
+    runs = hhodmd("table", "--tag", "mixed").out.partition("Runs without")[0]
+    assert own in runs and theirs in runs and "Owner" in runs and runs.count("colleague") == 1
+    client.job(own).share(False)
+
+
 def test_a_parameter_is_a_number_if_it_reads_as_one():
     texts = ["a=66", "b = -1e-3", "c=fine", 'd="66"', "e=nan", "f=1_2", "g=x=y", "h=1e999"]
     expected = {"a": 66, "b": -1e-3, "c": "fine", "d": "66", "e": "nan", "f": "1_2", "g": "x=y", "h": "1e999"}

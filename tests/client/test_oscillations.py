@@ -81,7 +81,7 @@ def test_a_remote_transfer_and_similarity_are_those_of_the_file(client, hhodmd):
 def test_oscillations_lead_the_summary_and_a_tracked_range_of_times_repeats(hhodmd):
     np.save("run.npy", combustor())
     printed = hhodmd("run", "run.npy", *READING, "--snapshots", "0.05:0.25", "--track-window", "100", "-o", "a").out
-    titles = ["Source", "Settled", "Oscillations", "p: 2000 Pa", "Track", "Fit"]
+    titles = ["Source", "Stability", "Settled", "Oscillations", "p: 2000 Pa", "Track", "Fit"]
     assert sorted(titles, key=printed.index) == titles
     assert "201 snapshots" in printed
     assert all(Path("a", name).exists() for name in ("oscillations.csv", "track.csv", "track.png"))

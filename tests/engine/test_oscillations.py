@@ -166,7 +166,12 @@ def test_times_outside_the_record_are_refused_with_its_range():
 
 @pytest.mark.parametrize(
     ("value", "std", "text"),
-    [(20.00012, 0.0034, "20.0001 ± 0.0034"), (-1e-5, 0.2, "0.00 ± 0.20"), (1234.5, 210, "1230 ± 210")],
+    [
+        (20.00012, 0.0034, "20.0001 ± 0.0034"),
+        (-1e-5, 0.2, "0.00 ± 0.20"),
+        (1234.5, 210, "1230 ± 210"),
+        (0.125, 4e-9, "0.1250000000 ± 0.0000000040"),
+    ],
 )
 def test_a_figure_is_printed_to_its_error(value, std, text):
     assert with_error(value, std) == text

@@ -21,6 +21,13 @@ def test_a_rig_with_two_signals_shows_its_gain_and_phase_as_text(page, server):
     assert re.search(r">3<.*>-40.0°<", server.http.get(f"/v1/jobs/{job['id']}/exports/report.html").text)
 
 
+def test_gains_over_space_say_what_they_compare(page, job):
+    page.goto(f"/jobs/{job['id']}?variable=OH&reference=T")
+    page.locator("#transfer").scroll_into_view_if_needed()
+    expect(page.locator("[data-control=curve]")).to_contain_text("OH against T, as means over space:")
+    expect(page.locator("[data-control=gains]")).to_contain_text("OH against T, point by point, at")
+
+
 def test_the_curve_follows_the_points_and_says_why_one_is_refused(page, server):
     noise = np.random.default_rng(0).standard_normal(1010)
     job = analysed_on(server.http, np.array([noise[10:], noise[7:-3], noise[:-10]]), time_unit="s")

@@ -91,10 +91,13 @@ def _print_critical(critical: Critical, runs: Sequence[Run]) -> None:
 
 def _runs(campaign: Campaign, title: str) -> Table:
     names = campaign.parameter_names[:_PARAMETERS_SHOWN]
+    several_owners = len({run.owner for run in campaign.items}) > 1
+    namesakes = campaign.namesakes
     rows = [
         [
             str(number),
-            run.name,
+            f"{run.name} {run.job}" if run.job in namesakes else run.name,
+            *[run.owner] * several_owners,
             *(str(run.parameters.get(name, "")) for name in names),
             run.kind or ("see below" if run.status == "succeeded" else run.status),
             _measured(run.frequency, run.frequency_std, frequency_unit(run.time_unit)),
@@ -106,7 +109,16 @@ def _runs(campaign: Campaign, title: str) -> Table:
     ]
     return Table(
         f"Runs of {title}",
-        ["#", "Name", *names, "Kind", "Frequency", "Linear growth rate", "Fluctuation error"],
+        [
+            "#",
+            "Name",
+            *["Owner"] * several_owners,
+            *names,
+            "Kind",
+            "Frequency",
+            "Linear growth rate",
+            "Fluctuation error",
+        ],
         rows,
         "Of each run's leading oscillation; ± is one standard error. --out and --json have the ids and more.",
     )

@@ -1,8 +1,10 @@
 """The whole product at work on a bundled flame."""
 
+import sys
 from contextlib import nullcontext
 from importlib.resources import as_file, files
 from pathlib import Path
+from shutil import which
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
@@ -13,7 +15,7 @@ from hhodmd.cli.options import Json, Quiet
 from hhodmd.cli.outputs import check_folder, write_folder
 from hhodmd_store.defaults import KEY_FILE
 
-_ABOUT = "A methane flame pulsed at 20 Hz: our OpenFOAM run of the h-HODMD paper's third simulation, cut down."
+_ABOUT = "A methane flame pulsed at 20 Hz: 15 variables of our OpenFOAM run, on a coarser grid."
 Folder = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where the results go.")]
 
 
@@ -49,4 +51,9 @@ def demo(
                 display.tell("Press Ctrl-C to stop.")
                 server.wait()
             else:
-                display.tell("Open report.html there, or explore it in the web view with `hhodmd demo --serve`.")
+                display.tell(f"Open report.html there, or explore it in the web view with `{_command()} demo --serve`.")
+
+
+def _command() -> str:
+    """Return how to call this program again. `make demo` runs it from an environment that is not activated."""
+    return "hhodmd" if which("hhodmd") else f"{sys.executable} -m hhodmd"

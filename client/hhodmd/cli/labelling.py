@@ -9,7 +9,12 @@ from hhodmd_store.documents import JobDocument, JobStatus
 from hhodmd_store.labels import parse_parameters
 
 Label = Annotated[str | None, typer.Option(metavar="TEXT", help="A name for the job in lists.")]
-Tag = Annotated[list[str] | None, typer.Option(metavar="TEXT", help="Put it in this campaign; repeat it for several.")]
+Tag = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TEXT", parser=lambda tag: tag.strip(", "), help="Put it in this campaign; repeat it for several."
+    ),
+]
 Parameter = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="What sets this run apart, as in Re=66; repeat it.")
 ]

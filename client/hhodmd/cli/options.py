@@ -93,7 +93,8 @@ def _parameter(name: str, annotation: Any) -> inspect.Parameter:
 def _parameters(model: type[BaseModel]) -> Iterator[inspect.Parameter]:
     panel = _PANELS.get(model, model.__name__.removesuffix("Options"))
     option = partial(typer.Option, rich_help_panel=panel)
-    switch = partial(typer.Option, rich_help_panel=f"{panel}: on or off")  # their two names would squeeze the others
+    # Switches have a panel of their own, since their two names would squeeze the others.
+    switch = partial(typer.Option, metavar="", rich_help_panel=f"{panel}: on or off")
     for name, form in options_of(model).items():
         flag, about = _flag(name), _help(model, form)
         if form.is_flag:
@@ -136,7 +137,10 @@ def _help(model: type[BaseModel], form: Option) -> str:
     choices = f" One of {', '.join(form.choices)}." if len(form.choices) > 2 else ""
     usual = ("on" if field.default else "off") if form.is_flag else field.default
     default = "" if field.default is None else f" Default: {usual}."
-    return f"{field.description}{choices}{default}".replace("[", r"\[")
+    about = field.description or ""
+    if length := _window_option(form):
+        about = about.replace(" of so many snapshots; true chooses how many", f", whose length {_flag(length)} can set")
+    return f"{about}{choices}{default}".replace("[", r"\[")
 
 
 def _take(model: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A campaign's runs as columns, for the table and the plot of its page."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from hhodmd_engine.schema.critical import Critical
 from hhodmd_engine.schema.units import frequency_unit, rate_unit, with_error
 from hhodmd_engine.text.wording import quantity
 from hhodmd_store.campaign_documents import Campaign, Run
-from hhodmd_store.labels import Value, spelled
+from hhodmd_store.labels import Value
 
 _AMPLITUDES_IN_THE_TABLE = 1
 _MOST_PARAMETERS = 50
@@ -62,10 +61,9 @@ def laid_out(campaign: Campaign, user: str) -> dict[str, Any]:
     units = {run.time_unit for run in runs if run.status == "succeeded"}
     every = _findings(runs, campaign.amplitude_names, next(iter(units)) if len(units) == 1 else None)
     findings = [column for column in every if any(value is not None for value in column.values)]
-    names_used = Counter(map(_full_name, runs))
     return {
         "runs": runs,
-        "namesakes": {run.job for run in runs if names_used[_full_name(run)] > 1},
+        "namesakes": campaign.namesakes,
         "parameters": parameters,
         "findings": findings,
         "time_units": sorted(unit or "none" for unit in units),
@@ -79,17 +77,13 @@ def laid_out(campaign: Campaign, user: str) -> dict[str, Any]:
     }
 
 
-def left_out(campaign: Campaign, critical: Critical | None) -> list[dict[str, str]]:
+def left_out(campaign: Campaign, critical: Critical | None) -> list[dict[str, object]]:
     reasons = {each.label: each.reason for each in critical.left_out} if critical else {}
     return [
-        {"job": run.job, "name": _full_name(run), "left_out": reasons[run.job]}
+        {"job": run.job, "name": run.name, "parameters": run.parameters, "left_out": reasons[run.job]}
         for run in campaign.items
         if run.job in reasons
     ]
-
-
-def _full_name(run: Run) -> str:
-    return ", ".join([run.name, *spelled(run.parameters)])
 
 
 def _findings(runs: list[Run], variables: list[str], time_unit: str | None) -> Iterator[Column]:

@@ -11,11 +11,13 @@ from jinja2 import PackageLoader
 from hhodmd_engine.exports.markup import environment
 from hhodmd_engine.schema.errors import HhodmdError
 from hhodmd_service.auth import own_page
+from hhodmd_store.labels import spelled
 from hhodmd_store.problems import Problem, explain
 from hhodmd_store.search import SHORT_ID
 
 TEMPLATES = environment(PackageLoader(__package__))
 TEMPLATES.filters["short_id"] = lambda id: id[-SHORT_ID:]
+TEMPLATES.globals["spelled"] = spelled
 
 _HEADERS = {
     "Content-Security-Policy": (

@@ -19,7 +19,7 @@ from hhodmd_service.web.outline import outline
 from hhodmd_store import access, campaigns, datasets, inputs, jobs, recoveries, search, uploads, users
 from hhodmd_store.access import ID_PATTERN, Listing
 from hhodmd_store.documents import DatasetDocument, JobStatus
-from hhodmd_store.labels import Key, parse_parameters, spelled
+from hhodmd_store.labels import Key, parse_parameters
 from hhodmd_store.problems import Refusal
 from hhodmd_store.sources import Source
 from hhodmd_store.store import Store
@@ -166,7 +166,6 @@ def job_page(request: Request, store: StoreDep, user: User, job: VisibleJob) -> 
         summary=summary,
         outline=outline(job.id, result),
         measured=_measured(store, user, summary) if job.kind == "analysis" else None,
-        spelled=spelled,
         dataset=None if job_subject(store, user, job).original() is None else data,
         figures={kind: entry for kind, entry in FIGURES.items() if entry.applies_to(summary)},
         exports={name: entry for name, entry in EXPORTS.items() if entry.applies_to(summary)},

@@ -61,6 +61,7 @@ export class Probe {
   /** Only a point that exists enters the view, so a mistyped one changes nothing. */
   async #move(input, find) {
     withdrawComplaints(this.root);
+    this.root.querySelector("[role=status]").textContent = "";
     try {
       const numbers = numbersOf(input.value, input.name === "position" ? this.outline.coordinates : []);
       this.onChange({ point: numbers.length ? await find(numbers) : [] });

@@ -13,13 +13,16 @@ export function transferPanel(root, outline, change) {
   const fetched = async (what, options) => (await request("GET", `${outline.url}/${what}?${query(options)}`)).json();
   const plots = [...root.querySelectorAll(".plot")].map((element) => [element, responsive(element)]);
   const unit = (name) => (name ? ` ${name}` : "");
+  // Over space, an oscillation's gain compares two shapes and the curve compares two means, so they can differ.
+  const overSpace = ({ point, reference_point }) => outline.hasField && !point && !reference_point;
   const said = (frequency, gain, phase, coherence) =>
     `${number(frequency)}${unit(outline.frequencyUnit)}: gain ${number(gain)}, phase ${number(Math.round(10 * phase) / 10)}°, coherence ${coherence.toFixed(2)}`;
 
   const showGains = newestOnly(control("gains"), async (options) => {
+    const way = overSpace(options) && outline.variables.some(({ name }) => name === options.reference) ? ", point by point," : "";
     const inOne = ({ frequency }) =>
       fetched("transfer", { ...options, frequency }).then(
-        (each) => `${each.variable} against ${each.reference} at ${said(each.frequency, each.gain, each.phase, each.coherence)}`,
+        (each) => `${each.variable} against ${each.reference}${way} at ${said(each.frequency, each.gain, each.phase, each.coherence)}`,
         (problem) => (problem.status === 422 ? problem.message : Promise.reject(problem)),
       );
     control("gains").replaceChildren();
@@ -57,9 +60,9 @@ export function transferPanel(root, outline, change) {
     const good = curve.frequencies.filter((_, place) => curve.coherence[place] > COHERENT);
     const strongest = curve.gain.indexOf(Math.max(...curve.gain.filter((_, place) => curve.coherence[place] > COHERENT)));
     root.querySelector("output").textContent = [
-      `${curve.variable} against ${curve.reference}: coherent at ${good.length} of ${curve.gain.length} frequencies.`,
+      `${curve.variable} against ${curve.reference}${overSpace(options) ? ", as means over space" : ""}: coherence above ${COHERENT} at ${good.length} of ${curve.gain.length} frequencies.`,
       good.length ? `Largest at ${said(...["frequencies", "gain", "phase", "coherence"].map((part) => curve[part][strongest]))}.` : "",
-      curve.delay === null ? "" : `Delay ${number(curve.delay)} ± ${number(curve.delay_std, 2)}${unit(outline.time.unit)}.`,
+      curve.delay === null ? "" : `Delay ${number(curve.delay)} ± ${number(curve.delay_std, 2)}${unit(outline.time.unit)}, from those above ${FAIR}.`,
     ].join(" ");
     for (const [element, redraw] of plots) redraw(() => draw(element, curve));
   });
