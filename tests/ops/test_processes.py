@@ -38,6 +38,17 @@ def test_a_killed_fork_server_is_replaced(embedded):
     Tone().check(embedded.http, Tone().submit(embedded.http))
 
 
+def test_a_job_keeps_its_lease_while_the_fork_server_is_slow_to_answer(lab, cleanup):
+    with cleanup:
+        for helper in (each for worker in lab.workers for each in psutil.Process(worker.pid).children()):
+            helper.suspend()
+            cleanup.callback(helper.resume)
+        job = Tone().submit(lab.http)
+        until(lambda: lab.sql("SELECT heartbeats FROM jobs WHERE id = :id", id=job)[0] >= 3)
+        assert not lab.computing()
+    assert Tone().check(lab.http, job)["attempts"] == 1
+
+
 def test_running_and_queued_jobs_outlive_their_killed_worker(site):
     held = hold(site)
     later = Tone(20).submit(site.http)

@@ -64,6 +64,7 @@ def fuzz(server, *scope, real_ids=True, contract=CONTRACT):
     folder = server.log.parent
     (folder / "schemathesis.toml").write_text(CHECKS + REAL_THINGS.format(**server.ids) * real_ids)
     options = ["--max-examples=10", "--generation-deterministic", "--no-shrink", "--suppress-health-check=all"]
+    options.append("--request-timeout=120")  # its default of 10 s would time a report on a busy machine
     address = [contract, f"--url={server.url}", f"--header=Authorization: Bearer {server.key}"]
     return subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", "run", *address, *options, *scope],

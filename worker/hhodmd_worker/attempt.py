@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +12,7 @@ from math import inf
 from pathlib import Path
 
 from hhodmd_engine.runtime.resources import Resources
+from hhodmd_engine.runtime.threads import in_background
 from hhodmd_engine.schema.spec import Spec
 from hhodmd_store import housekeeping, leases, quotas, sketches
 from hhodmd_store.database import OUTAGES
@@ -76,7 +78,7 @@ class Attempt:
     def _compute(self, *, with_cache: bool) -> Outcome:
         try:
             cached = self._sketches()
-            with closing(Forked(work.main, self._work(with_cache))) as child:
+            with closing(self._started(self._work(with_cache))) as child:
                 outcome = self._watch(child)
         except (OSError, EOFError, *OUTAGES) as error:
             return HostTrouble(str(getattr(error, "orig", error)))
@@ -88,6 +90,13 @@ class Attempt:
             if added := sum(sketch.size for sketch in self._sketches() if sketch not in cached):
                 housekeeping.trim_for_new_sketches(self.store, self.job.dataset_id, added)
         return outcome
+
+    def _started(self, given: Work) -> Forked:
+        """Start the child. The lease is renewed meanwhile, since a new fork server must first load the engine."""
+        starting = in_background(partial(Forked, work.main, given))
+        while not wait([starting], _HEARTBEAT_SECONDS).done:
+            self._renew(Step("starting", 0.0), 0)  # the watch notices if the job was withdrawn
+        return starting.result()
 
     def _sketches(self) -> list[Sketch]:
         return sketches.cached(self.store.files, self.job.dataset_id)
