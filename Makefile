@@ -6,6 +6,8 @@ QUICK := tests/readers tests/server/test_store.py tests/server/test_datasets.py 
 	$(patsubst %,tests/engine/test_%.py,numerics cases result sweep trend responses spod critical)
 # The tests start hundreds of processes, and each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
+# In the order of the folders, whose tests share servers and a browser that each change of folder would restart.
+SPREAD := --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test quick lint bench soak openapi
 
@@ -16,10 +18,10 @@ demo: .venv/.base  ## Send the bundled flame through a real server and print wha
 test quick: export OPENBLAS_NUM_THREADS = 1
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 $(SPREAD)
 
 quick: .venv/.dev  ## The numerics' core, the readers and the store, in under a minute
-	$(BIN)/pytest -n 2 --dist loadfile $(QUICK)
+	$(BIN)/pytest -n 2 $(SPREAD) $(QUICK)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
