@@ -12,11 +12,14 @@ from hhodmd_engine.oscillations.envelope import CYCLES, Envelope, response
 from hhodmd_engine.oscillations.estimate import Figure
 from hhodmd_engine.runtime.arrays import Complexes, Reals
 from hhodmd_engine.runtime.linalg import TINY
+from hhodmd_engine.sketch.spectra import FALSE_ALARM
 
 _WIDTHS = 10  # half widths to either side that a pole is fitted to
 # A size relaxes at twice the linear rate under cubic saturation, and at about 1.5 times under a bounded one.
 _SATURATION = Figure(1.12, 0.18)  # the linear rate over that of the cubic law
 _MOST_WANDER = 30  # times the variance that the size's own noise gives the phase
+_TESTED_WIDTHS = 4  # half widths of the size's spectrum; beyond them a flame's delay shows
+_LOPSIDED = 0.05  # the standard deviation of the correlation that an imperfect model leaves in its noise
 _STEP = 0.05  # for the curvature of the likelihood, in units of the peak's half width
 
 
@@ -45,8 +48,8 @@ def independent_values(sizes: Reals) -> float:
 def rate_from_jitter(envelope: Envelope) -> Figure | None:
     """Return a limit cycle's linear rate from how its size relaxes (Noiray and Schuermans, 2013).
 
-    The noise that jitters a limit cycle's size also makes its phase walk. A phase that is held, or that wanders far
-    more than that, follows some forcing, and tells no rate.
+    The noise that jitters a limit cycle's size also makes its phase walk. A phase that is held, that wanders far
+    more than that, or whose wander moves the size, follows some forcing, and tells no rate.
     """
     sizes, turn = envelope.sizes / envelope.sizes.mean(), 2 * np.pi / (len(envelope) * envelope.hop)
     spectrum, passed = Spectrum.of(sizes - 1 + 0j), np.pi * CYCLES / envelope.window / turn
@@ -62,11 +65,36 @@ def rate_from_jitter(envelope: Envelope) -> Figure | None:
         return None
     if strays > _MOST_WANDER * len(sizes) * sizes.var() * relaxation.value * 2 * np.pi / turn / 3:
         return None
+    tested = int(min(max(_TESTED_WIDTHS * relaxation.value / turn, FLANK / 2), bins.max()))
+    if not _is_circular(_kicks(envelope, relaxation.value, tested)):
+        return None
     # The stationary moments of the energy fix the rate and kappa, given the strength of the forcing.
     sizes = 1 + (sizes - 1) * np.sqrt(pole.driven_share)
     first, second, third = (np.mean(sizes ** (2 * power)) for power in (1, 2, 3))
     rate = float(relaxation.value * sizes.var() * (2 * third - 4 * first * second) / (second**2 - first * third))
     return Figure(rate * _SATURATION.value, np.hypot(_SATURATION.value * relaxation.std / 2, _SATURATION.std * rate))
+
+
+def _kicks(envelope: Envelope, relaxation: float, bins: int) -> Complexes:
+    """Return the noise that a limit cycle would need in its size and in its phase, in the slowest bins."""
+    sizes = envelope.sizes / envelope.sizes.mean()
+    midway = (sizes[1:] + sizes[:-1]) / 2
+    size, growth, turning = np.fft.rfft([midway, np.diff(sizes), np.diff(envelope.phases)])[:, 1 : bins + 1]
+    shear = np.vdot(size, turning).real / np.vdot(size, size).real  # its frequency may depend on its size
+    return np.array([growth + relaxation * envelope.hop * size, turning - shear * size])
+
+
+def _is_circular(kicks: Complexes) -> bool:
+    """Tell whether two noises are equal and independent below each octave, by Mauchly's test of sphericity.
+
+    Noise knows nothing of a cycle's phase, so it pushes along the cycle and across it alike. A response to a wandering
+    forcing has one cause for both.
+    """
+    counts = kicks.shape[1] >> np.arange((kicks.shape[1] // 3).bit_length())
+    along, across, both = np.cumsum((kicks[[0, 1, 0]] * kicks[[0, 1, 1]].conj()).real, axis=1)[:, counts - 1]
+    sphericity = np.maximum(4 * (along * across - both**2) / (along + across) ** 2, 0)
+    chances = sphericity ** (0.5 / (1 / (2 * counts - 1) + _LOPSIDED**2))
+    return bool((chances * len(counts) > FALSE_ALARM).all())
 
 
 def _fitted(values: Complexes, bins: Reals, centre: float, half_width: float, turn: float) -> Resonance:

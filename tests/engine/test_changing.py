@@ -149,3 +149,23 @@ def test_a_step_in_size_is_no_growth(larger):
 def test_a_forced_run_settles_once_its_own_mode_has_died_away():
     assert summary_of(tone(110) + np.exp(-10 * TIMES) * tone(100), 0.002).settled_at == pytest.approx(0.46, abs=0.03)
     assert summary_of(tone(110) + np.exp(10 * (TIMES - 1)), 0.002).settled_at is None
+
+
+def forced_mode(seed, count=8000):
+    """A stable mode, a little off the frequency of a forcing whose speed wanders."""
+    wander = lfilter([np.sqrt(1 - 0.98**2)], [1, -0.98], np.random.default_rng(seed).normal(size=count + 1000))
+    return lfilter([1], [1, -np.exp(-0.02 + 0.62j)], np.exp(1j * np.cumsum(0.6 + 0.004 * wander)))[1000:].real / 35
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stable_mode_under_a_wandering_forcing_has_no_linear_rate(seed):
+    (only,) = summary_of(forced_mode(seed)).oscillations
+    assert (only.kind, only.linear_growth_rate) == ("steady", None)
+
+
+def test_a_limit_cycle_whose_frequency_follows_its_size_keeps_its_linear_rate():
+    sizes = [1 + 0j]
+    for kick in 0.015 * np.random.default_rng(0).normal(size=(8000, 2)) @ [1, 1j]:
+        sizes.append(sizes[-1] * np.exp(0.6j + 0.01 * (1 + 1.5j) * (1 - abs(sizes[-1]) ** 2)) + kick)
+    (only,) = summary_of(np.real(sizes)).oscillations
+    assert only.linear_growth_rate == pytest.approx(10, abs=2 * only.linear_growth_rate_std)
