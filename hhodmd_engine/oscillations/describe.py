@@ -20,7 +20,7 @@ from hhodmd_engine.oscillations.resonance import independent_values, rate_from_j
 from hhodmd_engine.schema.summary import Kind
 
 # The standard deviation of the size over its mean. That of a linear oscillator under noise is Rayleigh's.
-_LEVEL, _RAYLEIGH, _BURSTY = 0.2, np.sqrt(4 / np.pi - 1), 0.8
+LEVEL, _RAYLEIGH, _BURSTY = 0.2, np.sqrt(4 / np.pi - 1), 0.8
 _SLOWED = 0.6  # of the linear rate: growth that has slowed to this is saturating
 
 
@@ -75,7 +75,7 @@ def _reading(band: Band, envelope: Envelope) -> _Reading:
     spread, least = sizes.std() / sizes.mean(), np.quantile(sizes, NEGLIGIBLE_CHANGE) / sizes.max()
     if spread > _BURSTY or (read and least < 3 / 4) or (least < 1 / 4 and fall and find_fall(sizes[top::-1])):
         return _intermittent(envelope)
-    if spread < max(_LEVEL, _RAYLEIGH * np.exp(-SIGNIFICANT / np.sqrt(independent_values(sizes)))):
+    if spread < max(LEVEL, _RAYLEIGH * np.exp(-SIGNIFICANT / np.sqrt(independent_values(sizes)))):
         return _steady(envelope, band.snapshots)
     pole = resonance_of(band)
     if (abs(pole.growth.value) + 2 * pole.growth.std) * band.snapshots < 1:  # coherent throughout: a tone in noise

@@ -42,6 +42,7 @@ class Estimate:
     course: Course | None = None
     window: int = 0  # the length of the filter that gave the course
     follows: bool = False  # as a harmonic does its fundamental
+    sweeps: bool = False  # its angle is then the mean and the spread of a chirp's
 
     @property
     def log_mu(self) -> complex:

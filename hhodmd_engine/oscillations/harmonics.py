@@ -64,7 +64,8 @@ def _as_harmonic(own: Estimate, base: Estimate, orders: list[int], snapshots: in
         if abs(cosine) ** 2 > _LOCKED[base.kind == "decaying"]:
             course = None if base.course is None else own.course if own.kind == base.kind and own.window else raised
             figures = Figure(angle, abs(order) * base.angle.std), base.growth.times(abs(order)), None
-            return Estimate(base.kind, *figures, base.stretch, course, own.window or base.window, follows=True)
+            window = own.window or base.window
+            return Estimate(base.kind, *figures, base.stretch, course, window, follows=True, sweeps=base.sweeps)
     return None
 
 
@@ -74,6 +75,8 @@ def _raised(base: Estimate, order: int, mirrored: bool, snapshots: int, steps: A
 
 
 def _in_tune(own: Estimate, base: Estimate, order: int) -> Estimate | None:
+    if own.sweeps or base.sweeps:  # mean frequencies may be in tune by chance, so only a chirp's own orders count
+        return own if own.sweeps and own.follows and base.sweeps else None
     angle = base.angle.times(order)
     allowed = SIGNIFICANT * np.hypot(own.angle.std, angle.std) + _TOLERANCE * abs(angle.value)
     if abs(own.angle.value - angle.value) > min(allowed, abs(base.angle.value) / 10):

@@ -11,6 +11,7 @@ from hhodmd_engine.dmd.record import Record
 from hhodmd_engine.dmd.varpro import Problem, optimised
 from hhodmd_engine.oscillations.background import FLANK, Spectrum, stands_out
 from hhodmd_engine.oscillations.band import bands_of, one_wandering_tone
+from hhodmd_engine.oscillations.chirp import REMNANT, Chirp, find_chirps, without_chirps
 from hhodmd_engine.oscillations.describe import describe
 from hhodmd_engine.oscillations.envelope import CYCLES
 from hhodmd_engine.oscillations.estimate import FAINTEST, Estimate, Figure
@@ -21,6 +22,7 @@ from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms
 
 _JITTER = 0.1  # of a line's energy
 _WOBBLE = 0.01  # of the stronger one's energy: close lines that leave more are one random or changing oscillation
+_MOST_TURNS = 8  # of fitting chirps and tones
 _PARTS = 16  # of the record. A start-up lasts while one has a sixteenth of the loudest's power
 
 
@@ -34,6 +36,35 @@ class Found:
 def oscillations_in(problem: Problem, fitted: Exponents, least_energy: float) -> Found:
     """Search the rows of a fit, and again after a start-up or a blow. Less than `least_energy` does not count."""
     problem, fitted = _without_gaps(problem, fitted)
+    if chirps := find_chirps(problem.targets, least_energy):
+        return _beside_chirps(chirps, problem, fitted, least_energy)
+    return _in_two_searches(problem, fitted, least_energy)
+
+
+def _beside_chirps(chirps: list[Chirp], problem: Problem, fitted: Exponents, least_energy: float) -> Found:
+    """Search what the chirps leave. They and the tones are fitted in turn, or they would take a piece of each."""
+    rows, tones = problem.targets, np.zeros(())
+    for _ in range(_MOST_TURNS):
+        swept, left = without_chirps(chirps, rows - tones)
+        rest = replace(problem, targets=problem.record.prepared(left + tones))
+        lines, before = find_lines(rest, fitted, least_energy), tones
+        # Held steady, or the missing piece would pass for growth.
+        fitted, lasting = lines.exponents, lines.is_line & (lines.places[1] < 1 / np.pi)
+        held = replace(fitted, log_mu=np.where(lasting, 1j * fitted.log_mu.imag, fitted.log_mu))
+        tones = replace(lines, solution=rest.at(held)).part(lasting)
+        if np.linalg.norm(tones - before) <= FAINTEST * np.linalg.norm(tones):
+            break
+        chirps = find_chirps(rows - tones, least_energy) or chirps
+
+    def is_remnant(peak: Peak, estimate: Estimate) -> bool:
+        centre, lasts = estimate.angle.value * fitted.snapshots / (2 * np.pi), estimate.kind == "steady"
+        return not lasts and any(wide.covers(centre) and peak.energy < REMNANT * wide.energy for wide, _ in swept)
+
+    found = _in_two_searches(rest, fitted, least_energy)
+    return Found([*swept, *(each for each in found.oscillations if not is_remnant(*each))], found.transients, rows)
+
+
+def _in_two_searches(problem: Problem, fitted: Exponents, least_energy: float) -> Found:
     found, (start, is_blow) = _searched(problem, fitted, least_energy), _later_start(problem.targets)
     if not start:
         return found

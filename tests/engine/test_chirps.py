@@ -1,0 +1,70 @@
+"""Tones whose frequency sweeps over more than a band can hold."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from hhodmd_engine import analyze
+from hhodmd_engine.oscillations.chirp import find_chirps
+from tests import more_truth
+from tests.support import DT
+
+TIMES = DT * np.arange(2000)
+RUN_UP = np.linspace(40, 200, len(TIMES))
+
+
+def phase(frequencies):
+    return 2 * np.pi * DT * np.cumsum(frequencies)
+
+
+def result_of(signal, noise=0.03):
+    return analyze(signal + noise * np.random.default_rng(3).normal(size=signal.shape), dt=DT)
+
+
+@pytest.mark.parametrize(
+    "frequencies",
+    [RUN_UP, np.geomspace(400, 20, 1000), 60 + 150 * np.sin(np.linspace(0, 3, 2000)), np.linspace(3, 12, 8000)],
+    ids=["run-up", "run-down", "up and down", "slow"],
+)
+def test_a_wide_sweep_is_listed_once_with_its_mean_and_spread(frequencies):
+    result = result_of(np.cos(phase(frequencies)))
+    (only,) = result.summary().oscillations
+    assert (only.kind, only.linear_growth_rate) == ("steady", None)
+    assert (only.frequency, only.frequency_std) == pytest.approx((frequencies.mean(), frequencies.std()), rel=0.02)
+    assert (only.share, only.amplitudes["v0"]) == pytest.approx((1, 1), rel=0.02)
+    envelope = result.envelope(0)
+    true = np.interp(envelope.times, DT * np.arange(len(frequencies)), frequencies)
+    assert np.median(np.abs(envelope.frequency / true - 1)) < 0.01
+
+
+def test_a_run_up_through_a_resonance_tells_no_eigenvalue():
+    response = np.exp(1j * phase(RUN_UP)) / (1 - (RUN_UP / 120) ** 2 + 0.25j * RUN_UP / 120)
+    (only,) = result_of(response.real).summary().oscillations
+    assert (only.kind, only.linear_growth_rate, only.share > 0.98) == ("intermittent", None, True)
+    assert only.amplitudes["v0"] == pytest.approx(4, rel=0.05)
+
+
+@pytest.mark.parametrize("hum", [48, 120])
+def test_a_sweep_keeps_its_harmonic_and_leaves_a_tone_that_it_crosses_whole(hum):
+    signal = np.cos(phase(RUN_UP)) + 0.4 * np.cos(2 * phase(RUN_UP) + 1) + 0.2 * np.cos(2 * np.pi * hum * TIMES)
+    found = result_of(signal).summary().oscillations
+    assert [(each.kind, each.harmonic_of) for each in found] == [("steady", None), ("steady", 0), ("steady", None)]
+    assert [each.frequency for each in found] == pytest.approx([120, 240, hum], rel=0.02)
+    assert [each.amplitudes["v0"] for each in found] == pytest.approx([1, 0.4, 0.2], rel=0.05)
+
+
+def test_complex_data_may_sweep_through_zero():
+    (only,) = result_of(np.exp(1j * phase(RUN_UP - 150))).summary().oscillations
+    assert (only.frequency, only.share) == pytest.approx((-30, 1), rel=0.02)
+
+
+def test_an_onset_that_shifts_its_frequency_is_no_sweep():
+    energy = 1 / (1 + 1e4 * np.exp(-8 * TIMES))
+    assert not find_chirps((np.sqrt(energy) * np.cos(phase(100 + 45 * energy)))[None], 0)
+
+
+def test_noise_drifts_and_steps_do_not_sweep():
+    records = [more_truth.calm(family, seed)[0] for family in more_truth.CALM_FAMILIES for seed in range(10)]
+    forcing = np.random.default_rng(4).normal(size=(40, 1, 2000))
+    records += [lfilter([1], [1, -np.exp(0.4j - 0.005 * k)], row).real for k, row in enumerate(forcing, 1)]
+    assert not any(find_chirps(rows, 0) for rows in records)
