@@ -1,4 +1,4 @@
-"""A tone whose frequency sweeps too far for any one band: a ridge of the spectrogram, and its harmonics."""
+"""A tone whose frequency sweeps too far for any one band is followed along its ridge in the spectrogram."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -86,10 +86,8 @@ def find_chirps(rows: Array, least_energy: float) -> list[Chirp]:
         ((peak, _),), rows = without_chirps([chirp], rows)
         if peak.energy < least_energy:
             break
-        least_energy, harmonics = (
-            max(least_energy, REMNANT * peak.energy),
-            _harmonics(chirp, rows, REMNANT**2 * peak.energy),
-        )
+        least_energy = max(least_energy, REMNANT * peak.energy)
+        harmonics = _harmonics(chirp, rows, REMNANT**2 * peak.energy)
         chirps.append(replace(chirp, orders=(1, *harmonics)))
         _, rows = without_chirps([replace(chirp, orders=harmonics)], rows)
     return chirps

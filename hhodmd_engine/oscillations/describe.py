@@ -16,7 +16,7 @@ from hhodmd_engine.oscillations.estimate import (
     kind_of_growth,
 )
 from hhodmd_engine.oscillations.passage import find_fall, linear_regime
-from hhodmd_engine.oscillations.resonance import independent_values, rate_from_jitter, resonance_of
+from hhodmd_engine.oscillations.resonance import independent_values, linear_rate_of, rate_from_jitter, resonance_of
 from hhodmd_engine.schema.summary import Kind
 
 # The standard deviation of the size over its mean. That of a linear oscillator under noise is Rayleigh's.
@@ -81,7 +81,7 @@ def _reading(band: Band, envelope: Envelope) -> _Reading:
     if (abs(pole.growth.value) + 2 * pole.growth.std) * band.snapshots < 1:  # coherent throughout: a tone in noise
         return _steady(envelope, band.snapshots)
     return _Reading(
-        "noise-driven", pole.angle, pole.growth, pole.growth if pole.is_pole else None, envelope, envelope.rms
+        "noise-driven", pole.angle, pole.growth, linear_rate_of(pole, band, envelope), envelope, envelope.rms
     )
 
 

@@ -1,7 +1,7 @@
 """The rate at which a randomly forced oscillator forgets, from its spectrum by Whittle's likelihood."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ _SATURATION = Figure(1.12, 0.18)  # the linear rate over that of the cubic law
 _MOST_WANDER = 30  # times the variance that the size's own noise gives the phase
 _TESTED_WIDTHS = 4  # half widths of the size's spectrum; beyond them a flame's delay shows
 _LOPSIDED = 0.05  # the standard deviation of the correlation that an imperfect model leaves in its noise
+_EVIDENCE = 2  # standard errors, for a further term of the model
 _STEP = 0.05  # for the curvature of the likelihood, in units of the peak's half width
 
 
@@ -37,6 +38,20 @@ def resonance_of(band: Band) -> Resonance:
         pole = _fitted(spectrum.values[near], spectrum.bins[near], centre, half_width, turn)
         centre, half_width = pole.angle.value / turn, max(-pole.growth.value / turn, 0.5)
     return pole
+
+
+def linear_rate_of(pole: Resonance, band: Band, envelope: Envelope) -> Figure | None:
+    """Return a resonance's eigenvalue. A frequency that follows the energy widens its peak, so that is turned back."""
+    pairs = envelope.values[1:] * envelope.values[:-1].conj()
+    energies, turns = np.abs(pairs), np.angle(pairs)
+    excess, turns = (each - np.average(each, weights=energies) for each in (energies, turns))
+    weights = energies * excess / (energies @ excess**2 + TINY)
+    slope = weights @ turns  # in any linear response to noise it is zero
+    scores = [block.sum() for block in np.array_split(weights * (turns - slope * excess), FLANK)]
+    if abs(slope) > _EVIDENCE * np.linalg.norm(scores):
+        gained = np.interp(np.arange(band.snapshots), envelope.steps[1:], np.cumsum(slope * excess))
+        pole = resonance_of(replace(band, signal=band.signal * np.exp(-1j * gained)))
+    return pole.growth if pole.is_pole else None
 
 
 def independent_values(sizes: Reals) -> float:
@@ -130,7 +145,7 @@ def _fitted(values: Complexes, bins: Reals, centre: float, half_width: float, tu
     bounds = [(offsets[0], offsets[-1]), (-1 / scale, span), (-40, 10), (-20, 20), (0, 2 * span)]
     plain = minimize(cost, start, bounds=bounds[:-1])
     bent = minimize(cost, np.append(plain.x, 2), bounds=bounds)
-    is_bent = plain.fun - bent.fun > 2
+    is_bent = plain.fun - bent.fun > _EVIDENCE**2 / 2
     is_pole = not is_bent or bent.x[1] * bent.x[4] < span / 2  # it is narrower than the hump of its forcing by half
     best = bent.x if is_bent and is_pole else plain.x
     steps = _STEP * np.r_[[max(best[1], 0.5 / scale)] * 2, 4, 4, 4][: len(best)]

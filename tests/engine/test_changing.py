@@ -169,3 +169,14 @@ def test_a_limit_cycle_whose_frequency_follows_its_size_keeps_its_linear_rate():
         sizes.append(sizes[-1] * np.exp(0.6j + 0.01 * (1 + 1.5j) * (1 - abs(sizes[-1]) ** 2)) + kick)
     (only,) = summary_of(np.real(sizes)).oscillations
     assert only.linear_growth_rate == pytest.approx(10, abs=2 * only.linear_growth_rate_std)
+
+
+def test_a_frequency_that_follows_the_size_adds_no_damping():
+    sizes = lfilter([0.1], [1, -np.exp(-0.01)], np.random.default_rng(2).normal(size=(8000, 2)) @ [1, 1j])
+    linear, softening, hardening = (
+        summary_of((sizes * np.exp(1j * np.cumsum(0.8 + shift * np.abs(sizes) ** 2))).real).oscillations[0]
+        for shift in (0, -0.03, 0.03)
+    )
+    assert linear.linear_growth_rate == pytest.approx(-10, abs=3 * linear.linear_growth_rate_std)
+    for each in (softening, hardening):
+        assert each.linear_growth_rate == pytest.approx(linear.linear_growth_rate, rel=0.1)
