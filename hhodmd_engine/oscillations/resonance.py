@@ -12,14 +12,14 @@ from hhodmd_engine.oscillations.envelope import CYCLES, Envelope, response
 from hhodmd_engine.oscillations.estimate import Figure
 from hhodmd_engine.runtime.arrays import Complexes, Reals
 from hhodmd_engine.runtime.linalg import TINY
-from hhodmd_engine.sketch.spectra import FALSE_ALARM
 
 _WIDTHS = 10  # half widths to either side that a pole is fitted to
 # A size relaxes at twice the linear rate under cubic saturation, and at about 1.5 times under a bounded one.
 _SATURATION = Figure(1.12, 0.18)  # the linear rate over that of the cubic law
 _MOST_WANDER = 30  # times the variance that the size's own noise gives the phase
 _TESTED_WIDTHS = 4  # half widths of the size's spectrum; beyond them a flame's delay shows
-_LOPSIDED = 0.05  # the standard deviation of the correlation that an imperfect model leaves in its noise
+# A flow's non-normal modes leave these kicks a correlation of up to 0.3, and make the phase's a few times stronger.
+_MOST_CORRELATED, _MOST_UNEQUAL = 0.35, (2, 8)  # the size's variance over the phase's, and the reverse
 _EVIDENCE = 2  # standard errors, for a further term of the model
 _STEP = 0.05  # for the curvature of the likelihood, in units of the peak's half width
 
@@ -81,7 +81,7 @@ def rate_from_jitter(envelope: Envelope) -> Figure | None:
     if strays > _MOST_WANDER * len(sizes) * sizes.var() * relaxation.value * 2 * np.pi / turn / 3:
         return None
     tested = int(min(max(_TESTED_WIDTHS * relaxation.value / turn, FLANK / 2), bins.max()))
-    if not _is_circular(_kicks(envelope, relaxation.value, tested)):
+    if not _is_free_noise(_kicks(envelope, relaxation.value, tested)):
         return None
     # The stationary moments of the energy fix the rate and kappa, given the strength of the forcing.
     sizes = 1 + (sizes - 1) * np.sqrt(pole.driven_share)
@@ -99,17 +99,19 @@ def _kicks(envelope: Envelope, relaxation: float, bins: int) -> Complexes:
     return np.array([growth + relaxation * envelope.hop * size, turning - shear * size])
 
 
-def _is_circular(kicks: Complexes) -> bool:
-    """Tell whether two noises are equal and independent below each octave, by Mauchly's test of sphericity.
+def _is_free_noise(kicks: Complexes) -> bool:
+    """Tell whether the size's and the phase's kicks are independent, and about equal below each octave.
 
     Noise knows nothing of a cycle's phase, so it pushes along the cycle and across it alike. A response to a wandering
     forcing has one cause for both.
     """
     counts = kicks.shape[1] >> np.arange((kicks.shape[1] // 3).bit_length())
-    along, across, both = np.cumsum((kicks[[0, 1, 0]] * kicks[[0, 1, 1]].conj()).real, axis=1)[:, counts - 1]
-    sphericity = np.maximum(4 * (along * across - both**2) / (along + across) ** 2, 0)
-    chances = sphericity ** (0.5 / (1 / (2 * counts - 1) + _LOPSIDED**2))
-    return bool((chances * len(counts) > FALSE_ALARM).all())
+    size, phase, both = np.cumsum((kicks[[0, 1, 0]] * kicks[[0, 1, 1]].conj()).real, axis=1)[:, counts - 1]
+    correlation = Figure(both[0] / np.sqrt(size[0] * phase[0]), (2 * counts[0]) ** -0.5)
+    ratios = map(Figure, np.log(phase / size), np.sqrt(2 / (counts - 0.5)))
+    return not correlation.exceeds(_MOST_CORRELATED) and not any(
+        ratio.exceeds(np.log(_MOST_UNEQUAL[bool(ratio.value > 0)])) for ratio in ratios
+    )
 
 
 def _fitted(values: Complexes, bins: Reals, centre: float, half_width: float, turn: float) -> Resonance:

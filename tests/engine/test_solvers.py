@@ -9,6 +9,7 @@ import pytest
 from hhodmd_engine import analyze, read
 from tests.physics import Rijke
 from tests.scoring import SOLVER_FAMILIES, solver_score
+from tests.solvers import run_wake, wake_step
 from tests.support import shared
 
 RECORDS = Path(__file__).parents[1] / "records"
@@ -59,6 +60,16 @@ def test_the_bar_holds_the_linear_rate_of_a_growth_that_has_barely_begun_to_satu
         found = analyze(clean + noise * rng.normal(size=clean.shape), dt=1, variable_axis=0).summary().oscillations[0]
         misses.append(abs(found.linear_growth_rate - rate) / found.linear_growth_rate_std)
     assert np.median(misses) < 2 and max(misses) < 4
+
+
+def test_the_jitter_of_a_wake_usually_tells_its_linear_rate():
+    step, rates = wake_step(0.8, 1.2, 0.02, 0.5)[0], []
+    for seed in range(3):
+        forcing = 1e-3 * np.random.default_rng(seed).standard_normal((9000, 2)) @ [1, 1j]
+        probes = run_wake(step, 0.5, 0.1, forcing)[:, 36:61:8, 1000:]
+        rates.append(analyze(probes, dt=0.5, variable_axis=0).summary().oscillations[0].linear_growth_rate)
+    assert rates.count(None) <= 1  # about one record in 15 looks too much like a forced one
+    assert all(rate == pytest.approx(0.02, rel=0.25) for rate in rates if rate is not None)
 
 
 @cache
