@@ -16,11 +16,11 @@ from hhodmd_engine.oscillations.estimate import (
     kind_of_growth,
 )
 from hhodmd_engine.oscillations.passage import find_fall, linear_regime
-from hhodmd_engine.oscillations.resonance import independent_values, rate_from_jitter, resonance_of
+from hhodmd_engine.oscillations.resonance import independent_values, linear_rate_of, rate_from_jitter, resonance_of
 from hhodmd_engine.schema.summary import Kind
 
 # The standard deviation of the size over its mean. That of a linear oscillator under noise is Rayleigh's.
-_LEVEL, _RAYLEIGH, _BURSTY = 0.2, np.sqrt(4 / np.pi - 1), 0.8
+LEVEL, _RAYLEIGH, _BURSTY = 0.2, np.sqrt(4 / np.pi - 1), 0.8
 _SLOWED = 0.6  # of the linear rate: growth that has slowed to this is saturating
 
 
@@ -75,13 +75,13 @@ def _reading(band: Band, envelope: Envelope) -> _Reading:
     spread, least = sizes.std() / sizes.mean(), np.quantile(sizes, NEGLIGIBLE_CHANGE) / sizes.max()
     if spread > _BURSTY or (read and least < 3 / 4) or (least < 1 / 4 and fall and find_fall(sizes[top::-1])):
         return _intermittent(envelope)
-    if spread < max(_LEVEL, _RAYLEIGH * np.exp(-SIGNIFICANT / np.sqrt(independent_values(sizes)))):
+    if spread < max(LEVEL, _RAYLEIGH * np.exp(-SIGNIFICANT / np.sqrt(independent_values(sizes)))):
         return _steady(envelope, band.snapshots)
     pole = resonance_of(band)
     if (abs(pole.growth.value) + 2 * pole.growth.std) * band.snapshots < 1:  # coherent throughout: a tone in noise
         return _steady(envelope, band.snapshots)
     return _Reading(
-        "noise-driven", pole.angle, pole.growth, pole.growth if pole.is_pole else None, envelope, envelope.rms
+        "noise-driven", pole.angle, pole.growth, linear_rate_of(pole, band, envelope), envelope, envelope.rms
     )
 
 

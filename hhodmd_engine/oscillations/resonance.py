@@ -1,7 +1,7 @@
 """The rate at which a randomly forced oscillator forgets, from its spectrum by Whittle's likelihood."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,10 @@ _WIDTHS = 10  # half widths to either side that a pole is fitted to
 # A size relaxes at twice the linear rate under cubic saturation, and at about 1.5 times under a bounded one.
 _SATURATION = Figure(1.12, 0.18)  # the linear rate over that of the cubic law
 _MOST_WANDER = 30  # times the variance that the size's own noise gives the phase
+_TESTED_WIDTHS = 4  # half widths of the size's spectrum; beyond them a flame's delay shows
+# A flow's non-normal modes leave these kicks a correlation of up to 0.3, and make the phase's a few times stronger.
+_MOST_CORRELATED, _MOST_UNEQUAL = 0.35, (2, 8)  # the size's variance over the phase's, and the reverse
+_EVIDENCE = 2  # standard errors, for a further term of the model
 _STEP = 0.05  # for the curvature of the likelihood, in units of the peak's half width
 
 
@@ -36,6 +40,20 @@ def resonance_of(band: Band) -> Resonance:
     return pole
 
 
+def linear_rate_of(pole: Resonance, band: Band, envelope: Envelope) -> Figure | None:
+    """Return a resonance's eigenvalue. A frequency that follows the energy widens its peak, so that is turned back."""
+    pairs = envelope.values[1:] * envelope.values[:-1].conj()
+    energies, turns = np.abs(pairs), np.angle(pairs)
+    excess, turns = (each - np.average(each, weights=energies) for each in (energies, turns))
+    weights = energies * excess / (energies @ excess**2 + TINY)
+    slope = weights @ turns  # in any linear response to noise it is zero
+    scores = [block.sum() for block in np.array_split(weights * (turns - slope * excess), FLANK)]
+    if abs(slope) > _EVIDENCE * np.linalg.norm(scores):
+        gained = np.interp(np.arange(band.snapshots), envelope.steps[1:], np.cumsum(slope * excess))
+        pole = resonance_of(replace(band, signal=band.signal * np.exp(-1j * gained)))
+    return pole.growth if pole.is_pole else None
+
+
 def independent_values(sizes: Reals) -> float:
     """Count the independent values in a series, from the lag at which its autocorrelation has fallen to 1 / e."""
     covariance = np.fft.irfft(np.abs(np.fft.rfft(sizes - sizes.mean(), 2 * len(sizes))) ** 2)[: len(sizes)]
@@ -45,8 +63,8 @@ def independent_values(sizes: Reals) -> float:
 def rate_from_jitter(envelope: Envelope) -> Figure | None:
     """Return a limit cycle's linear rate from how its size relaxes (Noiray and Schuermans, 2013).
 
-    The noise that jitters a limit cycle's size also makes its phase walk. A phase that is held, or that wanders far
-    more than that, follows some forcing, and tells no rate.
+    The noise that jitters a limit cycle's size also makes its phase walk. A phase that is held, that wanders far
+    more than that, or whose wander moves the size, follows some forcing, and tells no rate.
     """
     sizes, turn = envelope.sizes / envelope.sizes.mean(), 2 * np.pi / (len(envelope) * envelope.hop)
     spectrum, passed = Spectrum.of(sizes - 1 + 0j), np.pi * CYCLES / envelope.window / turn
@@ -62,11 +80,38 @@ def rate_from_jitter(envelope: Envelope) -> Figure | None:
         return None
     if strays > _MOST_WANDER * len(sizes) * sizes.var() * relaxation.value * 2 * np.pi / turn / 3:
         return None
+    tested = int(min(max(_TESTED_WIDTHS * relaxation.value / turn, FLANK / 2), bins.max()))
+    if not _is_free_noise(_kicks(envelope, relaxation.value, tested)):
+        return None
     # The stationary moments of the energy fix the rate and kappa, given the strength of the forcing.
     sizes = 1 + (sizes - 1) * np.sqrt(pole.driven_share)
     first, second, third = (np.mean(sizes ** (2 * power)) for power in (1, 2, 3))
     rate = float(relaxation.value * sizes.var() * (2 * third - 4 * first * second) / (second**2 - first * third))
     return Figure(rate * _SATURATION.value, np.hypot(_SATURATION.value * relaxation.std / 2, _SATURATION.std * rate))
+
+
+def _kicks(envelope: Envelope, relaxation: float, bins: int) -> Complexes:
+    """Return the noise that a limit cycle would need in its size and in its phase, in the slowest bins."""
+    sizes = envelope.sizes / envelope.sizes.mean()
+    midway = (sizes[1:] + sizes[:-1]) / 2
+    size, growth, turning = np.fft.rfft([midway, np.diff(sizes), np.diff(envelope.phases)])[:, 1 : bins + 1]
+    shear = np.vdot(size, turning).real / np.vdot(size, size).real  # its frequency may depend on its size
+    return np.array([growth + relaxation * envelope.hop * size, turning - shear * size])
+
+
+def _is_free_noise(kicks: Complexes) -> bool:
+    """Tell whether the size's and the phase's kicks are independent, and about equal below each octave.
+
+    Noise knows nothing of a cycle's phase, so it pushes along the cycle and across it alike. A response to a wandering
+    forcing has one cause for both.
+    """
+    counts = kicks.shape[1] >> np.arange((kicks.shape[1] // 3).bit_length())
+    size, phase, both = np.cumsum((kicks[[0, 1, 0]] * kicks[[0, 1, 1]].conj()).real, axis=1)[:, counts - 1]
+    correlation = Figure(both[0] / np.sqrt(size[0] * phase[0]), (2 * counts[0]) ** -0.5)
+    ratios = map(Figure, np.log(phase / size), np.sqrt(2 / (counts - 0.5)))
+    return not correlation.exceeds(_MOST_CORRELATED) and not any(
+        ratio.exceeds(np.log(_MOST_UNEQUAL[bool(ratio.value > 0)])) for ratio in ratios
+    )
 
 
 def _fitted(values: Complexes, bins: Reals, centre: float, half_width: float, turn: float) -> Resonance:
@@ -102,7 +147,7 @@ def _fitted(values: Complexes, bins: Reals, centre: float, half_width: float, tu
     bounds = [(offsets[0], offsets[-1]), (-1 / scale, span), (-40, 10), (-20, 20), (0, 2 * span)]
     plain = minimize(cost, start, bounds=bounds[:-1])
     bent = minimize(cost, np.append(plain.x, 2), bounds=bounds)
-    is_bent = plain.fun - bent.fun > 2
+    is_bent = plain.fun - bent.fun > _EVIDENCE**2 / 2
     is_pole = not is_bent or bent.x[1] * bent.x[4] < span / 2  # it is narrower than the hump of its forcing by half
     best = bent.x if is_bent and is_pole else plain.x
     steps = _STEP * np.r_[[max(best[1], 0.5 / scale)] * 2, 4, 4, 4][: len(best)]
