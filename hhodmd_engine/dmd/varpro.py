@@ -44,7 +44,7 @@ class Problem:
     def at(self, exponents: Exponents) -> "Solution":
         basis = exponents.basis_with(False)
         prepared = cache(partial(prepared_basis, basis, self.record, self.ridge))
-        if has_closed_form(exponents, self.record):
+        if len(exponents) and has_closed_form(exponents, self.record):
             normal, along = products(exponents, self.record, self.targets)
         else:
             normal, along = gram(adjoint(prepared())), self.targets @ adjoint(prepared())
