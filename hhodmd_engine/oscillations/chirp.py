@@ -71,12 +71,17 @@ class Chirp:
         def course(steps: Array) -> Complexes:
             return np.asarray(slow(steps) * np.exp(1j * phases[steps.astype(np.intp)]))
 
+        def demodulated(rows: Array, offset: float) -> Complexes:
+            return self.envelopes(rows, order + offset).values
+
         # This window passes the whole sweep about its mean.
         window, bins = round(2 * np.pi / np.abs(angles - mean).max()), snapshots / (2 * np.pi)
         peak = Peak(bins * (angles.min() + angles.max()) / 2, bins * np.ptp(angles) / 3, 2 * weights.sum())
         kind: Kind = "steady" if is_level else "intermittent"
         growth = slope(envelope, np.log(sizes))
-        return peak, Estimate(kind, angle, growth, course=course, window=window, follows=order > 1, sweeps=True)
+        return peak, Estimate(
+            kind, angle, growth, course=course, window=window, follows=order > 1, demodulated=demodulated
+        )
 
 
 def find_chirps(rows: Array, least_energy: float) -> list[Chirp]:

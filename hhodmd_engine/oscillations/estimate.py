@@ -42,7 +42,13 @@ class Estimate:
     course: Course | None = None
     window: int = 0  # the length of the filter that gave the course
     follows: bool = False  # as a harmonic does its fundamental
-    sweeps: bool = False  # its angle is then the mean and the spread of a chirp's
+    # For a chirp: gives the envelopes of some rows along its phase, with that raised by some part of the fundamental's.
+    demodulated: Callable[[Array, float], Complexes] | None = None
+
+    @property
+    def sweeps(self) -> bool:
+        """Tell whether it is a chirp, whose angle is the mean and the spread of its frequency."""
+        return self.demodulated is not None
 
     @property
     def log_mu(self) -> complex:

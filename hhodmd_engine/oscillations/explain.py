@@ -12,6 +12,7 @@ from hhodmd_engine.dmd.model import Model
 from hhodmd_engine.dmd.remainder import with_remainder
 from hhodmd_engine.methods.method import Shared
 from hhodmd_engine.oscillations.background import FLANK, Spectrum
+from hhodmd_engine.oscillations.chirp_sizes import chirp_sizes
 from hhodmd_engine.oscillations.estimate import FAINTEST, SIGNIFICANT, Estimate, courses_of, in_bins
 from hhodmd_engine.oscillations.harmonics import with_harmonics
 from hhodmd_engine.oscillations.history import History, histories
@@ -78,7 +79,12 @@ def explain(time: Covariance, joint: Model, svd_tol: float, energies_of: ColumnE
     gathered = (energies_of or time.column_energies)(variables, fit.to_parts).reshape(len(variables), 1 + time.real, -1)
     by_chance = noise * fit.gains.reshape(1 + time.real, -1).sum(axis=0)
     squares = np.maximum(gathered.sum(axis=1) - by_chance, 0)
-    own = squares * fit.energies
+    own, regressed = squares * fit.energies, np.sqrt(squares)
+    for place, (each, _) in enumerate(linked):
+        if each.sweeps:
+            squares[:, place], energy = chirp_sizes(time, variables, fit, place, each)
+            missed = np.clip(energy - own[:, place], 0, left)
+            left, own[:, place] = left - missed, own[:, place] + missed
     beside = noise * (1 + time.real) * (_COHERENCE_BINS + 4 * half_widths)
     # The parts overlap in a finite record, so they divide in proportion what they explain beyond their share of noise.
     trend, free = time.column_energies(variables, fit.to_trend).sum(axis=1), 1 - (len(fit.basis) - 1) / record.count
@@ -105,7 +111,7 @@ def explain(time: Covariance, joint: Model, svd_tol: float, energies_of: ColumnE
         present=(squares > by_chance * SIGNIFICANT**2 / np.sqrt(time.rows))[:, order],
         to_shapes=to_shapes,
         fundamentals=[ranks.get(linked[place][1]) for place in order],
-        histories=partial(histories, time, variables, fit, estimates, norms, to_shapes),
+        histories=partial(histories, time, variables, fit, estimates, regressed[:, order], to_shapes),
         settled=settled_from(found.rows, estimates, found.rows @ to_shapes),
     )
 

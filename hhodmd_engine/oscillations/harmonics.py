@@ -64,8 +64,7 @@ def _as_harmonic(own: Estimate, base: Estimate, orders: list[int], snapshots: in
         if abs(cosine) ** 2 > _LOCKED[base.kind == "decaying"]:
             course = None if base.course is None else own.course if own.kind == base.kind and own.window else raised
             figures = Figure(angle, abs(order) * base.angle.std), base.growth.times(abs(order)), None
-            window = own.window or base.window
-            return Estimate(base.kind, *figures, base.stretch, course, window, follows=True, sweeps=base.sweeps)
+            return Estimate(base.kind, *figures, base.stretch, course, own.window or base.window, True, own.demodulated)
     return None
 
 

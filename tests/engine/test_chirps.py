@@ -32,9 +32,20 @@ def test_a_wide_sweep_is_listed_once_with_its_mean_and_spread(frequencies):
     assert (only.kind, only.linear_growth_rate) == ("steady", None)
     assert (only.frequency, only.frequency_std) == pytest.approx((frequencies.mean(), frequencies.std()), rel=0.02)
     assert (only.share, only.amplitudes["v0"]) == pytest.approx((1, 1), rel=0.02)
+    assert result.summary().settled_at is None
     envelope = result.envelope(0)
     true = np.interp(envelope.times, DT * np.arange(len(frequencies)), frequencies)
     assert np.median(np.abs(envelope.frequency / true - 1)) < 0.01
+
+
+@pytest.mark.parametrize("points", [1, 600], ids=["probes", "a convected wave"])
+def test_each_variable_has_its_own_size_in_a_sweep_whose_pattern_changes(points):
+    forcing = np.exp(1j * (phase(RUN_UP) - np.outer(np.linspace(0, 0.02, points), 2 * np.pi * RUN_UP)))
+    response = forcing / (1 - (RUN_UP / 120) ** 2 + 0.25j * RUN_UP / 120)
+    rig = np.array([forcing.real, response.real])
+    summary = analyze(rig + 0.03 * np.random.default_rng(3).normal(size=rig.shape), dt=DT, names=["u", "q"]).summary()
+    (only,) = summary.oscillations
+    assert (only.amplitudes["u"], only.amplitudes["q"], only.share) == pytest.approx((1, 4, 1), rel=0.05)
 
 
 def test_a_run_up_through_a_resonance_tells_no_eigenvalue():
