@@ -11,6 +11,7 @@ from hhodmd_engine.data.window import chosen_snapshots
 from hhodmd_engine.runtime.blocked import HELD_ENTRIES
 from hhodmd_engine.runtime.linalg import GRAM_PRECISION
 from hhodmd_engine.runtime.resources import SPILL_BYTES, WORKING_COPIES, Resources
+from hhodmd_engine.runtime.threads import MOST_HELPERS
 from hhodmd_engine.schema.errors import DataError, SpecError, known_variable, listing
 from hhodmd_engine.schema.spec import TOLERANCE_PER_ERROR, Spec
 
@@ -22,6 +23,7 @@ _PATTERN_COPIES = 7  # those of two fits, their residuals and their spectra
 _SERIES = 24  # of the record's length: padded spectra, tapers, courses and indices
 _MOST_BASIS_ROWS = 400
 _BASIS_COPIES = 14  # a basis, its slopes and its residual, for a fit and its trial on each of two threads
+_HELPER_COPIES = 4  # of a basis, on each further thread that takes a run of its snapshots
 LONGEST_CALIBRATED_DELAY = 400  # by the paper's method, whose delay matrix is decomposed in full
 _LARGE_MATRIX = 1000
 LOW_RANKS = (32, 128)  # the patterns that a low-rank sketch starts with, and the most it takes
@@ -70,7 +72,7 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     held = min(len(names) * rows * count * number, SPILL_BYTES) * 2
     held += len(names) * _BYTES_PER_VARIABLE
     if linear:
-        working = number * _linear_entries(len(names) * rows, count)
+        working = number * _linear_entries(len(names) * rows, count, resources.threads)
     else:
         working = WORKING_COPIES * number * 2 * min(_MODEST_RANK + side, _MOST_ROWS) * count
     memory = _BASE_BYTES + held + max(working, WORKING_COPIES * number * max(snapshot_entries, delay_entries))
@@ -94,10 +96,11 @@ def make_plan(dataset: Dataset, spec: Spec, resources: Resources) -> Plan:
     )
 
 
-def _linear_entries(rows: int, count: int) -> int:
+def _linear_entries(rows: int, count: int, threads: int) -> int:
     """Count what the default fit of a long record holds, however many modes and oscillations it finds."""
     patterns = _PATTERN_COPIES * min(rows, _MOST_ROWS) + _SERIES
-    return patterns * count + _BASIS_COPIES * min(_MOST_BASIS_ROWS * count, HELD_ENTRIES)
+    copies = _BASIS_COPIES + _HELPER_COPIES * min(threads - 1, MOST_HELPERS)
+    return patterns * count + copies * min(_MOST_BASIS_ROWS * count, HELD_ENTRIES)
 
 
 def _spod(

@@ -1,4 +1,4 @@
-"""A chirp's size in each variable. Its pattern changes with its frequency, so no regression on one course tells that."""
+"""A chirp's size in each variable. Its pattern changes with its frequency, so one course does not tell that."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ _BEYOND_NOISE = 4  # standard deviations
 
 
 def settled_from(rows: Array, estimates: list[Estimate], shapes: Complexes) -> float | None:
-    """Return the snapshot from which the run is periodic or at rest, or None, as it is while anything grows or sweeps."""
+    """Return the snapshot from which the run is periodic or at rest, or None, as while anything grows or sweeps."""
     if any(each.sweeps or _still_grows(each, rows.shape[1]) for each in estimates):
         return None
     if estimates and estimates[0].kind in ("steady", "saturating"):

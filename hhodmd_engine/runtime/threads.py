@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_MOST_HELPERS = 3  # each may hold the transform of a whole record
+MOST_HELPERS = 3  # each may hold the transform of a whole record
 _controller = cache(ThreadpoolController)
 _one_analysis_at_a_time = threading.RLock()  # the BLAS thread count belongs to the whole process
 _this_thread = threading.local()
@@ -65,7 +65,7 @@ class Workers:
         """Yield the outcomes in order. The caller does the work, helped by the cores that have nothing else to do."""
         tasks = iter(tasks)
         for own in tasks:
-            idle = min(self._threads - 1 - len(self._unfinished), _MOST_HELPERS)
+            idle = min(self._threads - 1 - len(self._unfinished), MOST_HELPERS)
             others = deque(self._submit(work, task) for task in islice(tasks, max(idle, 0)))
             yield work(own)
             while others:
