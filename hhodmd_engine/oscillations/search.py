@@ -18,7 +18,7 @@ from hhodmd_engine.oscillations.estimate import FAINTEST, Estimate, Figure
 from hhodmd_engine.oscillations.lines import CORE, SLOW_ENVELOPE, Lines, find_lines
 from hhodmd_engine.oscillations.peaks import Peak, welch_peaks
 from hhodmd_engine.runtime.arrays import Array, Indices
-from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms
+from hhodmd_engine.runtime.linalg import EXACT, TINY, squared_norms, unit_rows
 
 _JITTER = 0.1  # of a line's energy
 _WOBBLE = 0.01  # of the stronger one's energy: close lines that leave more are one random or changing oscillation
@@ -48,20 +48,22 @@ def _beside_chirps(chirps: list[Chirp], problem: Problem, fitted: Exponents, lea
         swept, left = without_chirps(chirps, rows - tones)
         rest = replace(problem, targets=problem.record.prepared(left + tones))
         lines, before = find_lines(rest, fitted, least_energy), tones
-        # Held steady, or the missing piece would pass for growth.
+        # Those that hardly change are held steady, or the missing piece would pass for growth.
         fitted, lasting = lines.exponents, lines.is_line & (lines.places[1] < 1 / np.pi)
         held = replace(fitted, log_mu=np.where(lasting, 1j * fitted.log_mu.imag, fitted.log_mu))
-        tones = replace(lines, solution=rest.at(held)).part(lasting)
+        tones = replace(lines, solution=rest.at(held)).part(lines.is_line)
         if np.linalg.norm(tones - before) <= FAINTEST * np.linalg.norm(tones):
             break
         chirps = find_chirps(rows - tones, least_energy) or chirps
 
-    def is_remnant(peak: Peak, estimate: Estimate) -> bool:
+    def is_remnant(estimate: Estimate) -> bool:
         centre, lasts = estimate.angle.value * fitted.snapshots / (2 * np.pi), estimate.kind == "steady"
-        return not lasts and any(wide.covers(centre) and peak.energy < REMNANT * wide.energy for wide, _ in swept)
+        # Along its course, since a peak's own energy is under a taper, which hides what grows at the end.
+        energy = 2 * squared_norms(rest.targets @ unit_rows(estimate.in_time(fitted.snapshots)).conj())
+        return not lasts and any(wide.covers(centre) and energy < REMNANT * wide.energy for wide, _ in swept)
 
     found = _in_two_searches(rest, fitted, least_energy)
-    return Found([*swept, *(each for each in found.oscillations if not is_remnant(*each))], found.transients, rows)
+    return Found([*swept, *(each for each in found.oscillations if not is_remnant(each[1]))], found.transients, rows)
 
 
 def _in_two_searches(problem: Problem, fitted: Exponents, least_energy: float) -> Found:

@@ -64,6 +64,14 @@ def test_a_sweep_keeps_its_harmonic_and_leaves_a_tone_that_it_crosses_whole(hum)
     assert [each.amplitudes["v0"] for each in found] == pytest.approx([1, 0.4, 0.2], rel=0.05)
 
 
+@pytest.mark.parametrize("size", [0.6, 2])
+def test_a_sweep_does_not_hide_a_mode_that_grows_in_its_band(size):
+    growth = size * np.exp(2.5 * (TIMES - TIMES[-1])) * np.cos(2 * np.pi * 133.2 * TIMES)
+    found = result_of(np.cos(phase(RUN_UP)) + growth).summary().oscillations
+    assert [each.kind for each in found] == ["steady", "growing"]
+    assert (found[1].frequency, found[1].growth_rate) == pytest.approx((133.2, 2.5), rel=0.2)
+
+
 def test_complex_data_may_sweep_through_zero():
     (only,) = result_of(np.exp(1j * phase(RUN_UP - 150))).summary().oscillations
     assert (only.frequency, only.share) == pytest.approx((-30, 1), rel=0.02)
