@@ -13,8 +13,7 @@ _MEASURES = {"weights": "over the cell volumes", "coordinates": "over the coordi
 def delay_text(summary: Summary, curve: CurveDocument) -> str:
     if curve.delay is None or curve.delay_std is None:
         return "No delay is fitted, since too few frequencies are coherent."
-    delay = f"{with_error(curve.delay, curve.delay_std)} {summary.time_unit or ''}".rstrip()
-    return f"The delay is {delay}, from the frequencies with a coherence above {FAIRLY_COHERENT}."
+    return f"The delay is {with_error(curve.delay, curve.delay_std)} {summary.time_unit or ''}".rstrip() + "."
 
 
 def curve_table(summary: Summary, curve: CurveDocument) -> Table:
@@ -36,7 +35,8 @@ def curve_table(summary: Summary, curve: CurveDocument) -> Table:
         ["Frequency", "Gain", "Up to", "Phase", "Coherence"],
         rows,
         f"The coherence is above {COHERENT} at {len(good)} of {len(curve.coherence)} frequencies. "
-        f"{delay_text(summary, curve)} A lag is negative. A field counts by its mean, unless a point is given. "
+        f"{delay_text(summary, curve)} A delay needs a coherence above {FAIRLY_COHERENT}. "
+        "A lag is negative. A field counts by its mean, unless a point is given. "
         'Noise in the reference lowers the gain: "Up to" is the gain if all the noise lies there.',
     )
 
